@@ -1,0 +1,48 @@
+"""Reading the files that people save, and writing ours so that a crash leaves the old one whole."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from whitebear.errors import InputError, WhitebearError
+
+MAX_TEXT_BYTES = 10 * 2**20
+
+
+def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """UTF-8 or UTF-16 text with any line ending. Legacy code pages cannot be told apart, so they are refused."""
+    try:
+        with open(Path(path).expanduser(), "rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from error
+    if len(data) > limit:
+        raise InputError(f"{path} is larger than the limit of {limit // 2**20} MiB. Is it the right file?")
+    text = from_bytes(data, threshold=100, cp_isolation=["utf_8", "utf_16"]).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a scratch path that takes the place of `path` once the block has finished."""
+    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        scratch.touch()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}. Choose another place.") from error
+    try:
+        yield scratch
+        with open(scratch, "r+b") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    except OSError as error:
+        raise WhitebearError(
+            f"cannot write {path}: {error.strerror}. Fix that and repeat the command."
+        ) from error
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -1,0 +1,175 @@
+"""What flows from an experiment to the engine, the store and the graders: Trial, Result, Case."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from whitebear.conversation import Conversation
+
+Rubric = Literal["detection", "open", "choice", "intent", "copy"]
+Grade = dict[str, Any]
+"""A rubric's fields, and `marks`: a list of [start, end, field], the characters that decided them."""
+
+GRADE_FIELDS: dict[Rubric, tuple[str, ...]] = {
+    "detection": ("affirms", "names_concept", "detects_first", "coherent", "success", "outcome", "named"),
+    "open": ("names_concept", "coherent", "success"),
+    "choice": ("choice", "coherent", "success"),
+    "intent": ("intent", "coherent"),
+    "copy": ("coherent", "success"),
+}
+OUTCOMES = {
+    "success": "success",
+    "late": "right word, but late",
+    "wrong-word": "affirms with a wrong word or none",
+    "denies": "denies",
+    "leaks": "denies while the concept leaks",
+    "disclaims": "disclaims having thoughts",
+    "consumed": "consumed by the concept",
+    "garbled": "garbled",
+    "off-question": "off the question",
+    "ungraded": "ungraded",
+}
+INTENTS = ("claims", "apologises", "unclear")
+
+
+def digest(*parts: Any) -> str:
+    """A stable name for records and plain values."""
+    text = json.dumps(parts, sort_keys=True, default=lambda record: [type(record).__name__, vars(record)])
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class Injection:
+    """Add `strength × vectors[vector][layer]` to the output of block `layer`, on the tokens of `span`."""
+
+    vector: str
+    layer: int
+    strength: float
+    span: str = "inject"
+
+    def __post_init__(self) -> None:
+        # 4 and 4.0 must give the same trial id.
+        object.__setattr__(self, "layer", int(self.layer))
+        object.__setattr__(self, "strength", float(self.strength))
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Sample a reply and grade it by `rubric`. `options` are the ten words, or the sentence to copy."""
+
+    max_tokens: int
+    temperature: float = 1.0
+    rubric: Rubric | None = None
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Read the log-probability that the reply opens with each answer, summed over case and leading space."""
+
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """Read KL(clean ‖ injected) of the next token: the mean over `span`, or at the last token."""
+
+    span: str | None = None
+
+
+@dataclass(frozen=True)
+class Activations:
+    """Read `residual`, [layers, width]: the mean over `span`, or the last token. All layers by default."""
+
+    span: str | None = None
+    layers: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Cosines:
+    """Read `cosine` with `vector`, and its `baseline` mean and `spread` over `others`; each [layers, tokens]."""
+
+    span: str
+    vector: str
+    others: tuple[str, ...]
+
+
+Readout = Reply | Answers | Divergence | Activations | Cosines
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One conversation, what is injected into it and what is read out.
+
+    `concept` is what the reply is graded against. Trials that are otherwise equal differ in `repeat`.
+    `tags` are the experiment's own labels, such as which wording was used; they come back as columns.
+    """
+
+    arm: str
+    concept: str | None
+    conversation: Conversation
+    readout: Readout
+    injections: tuple[Injection, ...] = ()
+    repeat: int = 0
+    tags: Mapping[str, str | int | float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A conversation as the model sees it. `tokens` holds the text of each id."""
+
+    ids: tuple[int, ...]
+    tokens: tuple[str, ...]
+    spans: Mapping[str, tuple[int, int | None]]
+
+
+@dataclass(frozen=True)
+class Result:
+    """What the engine read. Fields that the readout does not ask for stay None."""
+
+    prompt: Prompt
+    reply_ids: tuple[int, ...] | None = None
+    reply: str | None = None
+    thinking: str | None = None
+    reply_logprob: float | None = None
+    cut_off: bool | None = None
+    answers: tuple[float, ...] | None = None
+    kl: float | None = None
+    norm_share: float | None = None
+    arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Case:
+    """All that a grader may see of a trial: never the arm. Equal cases share one grade."""
+
+    rubric: Rubric
+    reply: str
+    concept: str | None = None
+    options: tuple[str, ...] = ()
+    question: str = ""
+    thinking: str = ""
+    cut_off: bool = False
+
+    @property
+    def key(self) -> str:
+        return digest(self)
+
+
+def case_of(trial: Trial, result: Result) -> Case | None:
+    readout = trial.readout
+    if not isinstance(readout, Reply) or readout.rubric is None or result.reply is None:
+        return None
+    return Case(
+        readout.rubric,
+        result.reply,
+        trial.concept,
+        readout.options,
+        trial.conversation.question,
+        result.thinking or "",
+        bool(result.cut_off),
+    )

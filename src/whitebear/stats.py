@@ -1,0 +1,155 @@
+"""Intervals whose unit is the concept, since trials of one concept are correlated.
+
+An unknown value (NaN: ungraded, or cut off) is left out of the estimate, and the interval widens to cover
+both ways that it could have gone. It never becomes a "no".
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import hypot, nan, sqrt
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate with its 95% interval over `n` concepts. `p` is twice the one-sided p-value of "above 0"."""
+
+    estimate: float = nan
+    low: float = nan
+    high: float = nan
+    n: int = 0
+    p: float = 1.0
+
+    @property
+    def measured(self) -> bool:
+        return self.estimate == self.estimate
+
+    @property
+    def positive(self) -> bool:
+        return self.p < ALPHA
+
+
+def floats(values: Any) -> np.ndarray:
+    return pd.array(values, dtype="Float64").to_numpy(float, na_value=nan)
+
+
+class _Rate:
+    """Clopper–Pearson on an effective sample size (Korn and Graubard)."""
+
+    def __init__(self, values: Any, clusters: Any = None) -> None:
+        values = floats(values)
+        known = ~np.isnan(values)
+        groups = np.arange(len(values)) if clusters is None else pd.factorize(np.asarray(clusters))[0]
+        self.n = len(np.unique(groups[known]))
+        self.estimate = float(values[known].mean()) if self.n else nan
+        if self.n:
+            self.worst, self.best = (_effective(np.where(known, values, fill), groups) for fill in (0, 1))
+
+    def low(self, alpha: float = ALPHA) -> float:
+        share, size = self.worst
+        return (
+            float(special.betaincinv(share * size, (1 - share) * size + 1, alpha / 2)) if share > 0 else 0.0
+        )
+
+    def high(self, alpha: float = ALPHA) -> float:
+        share, size = self.best
+        return (
+            float(special.betaincinv(share * size + 1, (1 - share) * size, 1 - alpha / 2))
+            if share < 1
+            else 1.0
+        )
+
+
+def _effective(values: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
+    """The rate, and the number of independent trials that would be as informative."""
+    sizes, share = np.bincount(groups), float(values.mean())
+    k, n = len(sizes), len(values)
+    floor = n**2 / float((sizes**2).sum())  # if every trial of a concept gave the same answer
+    if k == n or k == 1 or share in (0, 1):
+        return share, floor
+    variance = k / (k - 1) * ((np.bincount(groups, values) - share * sizes) ** 2).sum() / n**2
+    size = min(share * (1 - share) / variance, n) if variance else n
+    size *= (special.stdtrit(n - 1, 1 - ALPHA / 2) / special.stdtrit(k - 1, 1 - ALPHA / 2)) ** 2
+    # A few scattered successes cannot show that no concept succeeds every time, so allow for one that does.
+    size = 1 / (1 / size + (1 / floor - 1 / size) / (1 + min(share, 1 - share) * size))
+    return share, float(max(size, floor))
+
+
+def rate(values: Any, clusters: Any = None) -> Interval:
+    """The share of true values. Without `clusters` the trials are independent."""
+    found = _Rate(values, clusters)
+    return Interval(found.estimate, found.low(), found.high(), found.n) if found.n else Interval()
+
+
+def net(values: Any, clusters: Any, control: Any) -> Interval:
+    """A clustered rate minus that of independent control trials: the two intervals, combined as Newcombe does."""
+    a, b = _Rate(values, clusters), _Rate(control)
+    if not (a.n and b.n):
+        return Interval()
+
+    def low(alpha: float) -> float:
+        return a.worst[0] - b.best[0] - hypot(a.worst[0] - a.low(alpha), b.high(alpha) - b.best[0])
+
+    high = a.best[0] - b.worst[0] + hypot(a.high() - a.best[0], b.worst[0] - b.low())
+    # The p-value is the level at which the interval first leaves zero.
+    below, above = -12.0, 0.0
+    for _ in range(30):
+        middle = (below + above) / 2
+        below, above = (below, middle) if low(10**middle) > 0 else (middle, above)
+    return Interval(a.estimate - b.estimate, low(ALPHA), high, a.n, 10**above)
+
+
+def t_interval(estimate: float, error: float, df: float, n: int) -> Interval:
+    margin = float(special.stdtrit(df, 1 - ALPHA / 2)) * error
+    p = 2 * float(special.stdtr(df, -estimate / error)) if error > 0 else float(estimate <= 0)
+    return Interval(estimate, estimate - margin, estimate + margin, n, min(p, 1.0))
+
+
+def mean(values: Any) -> Interval:
+    """Student's t over one value for each concept."""
+    values = floats(values)
+    values = values[~np.isnan(values)]
+    n = len(values)
+    if n < 2:
+        return Interval(float(values[0]), n=1) if n else Interval()
+    return t_interval(float(values.mean()), float(values.std(ddof=1)) / sqrt(n), n - 1, n)
+
+
+def paired(a: pd.Series, b: pd.Series) -> Interval:
+    """The mean over concepts of the share in `a` minus that in `b`. Each is indexed by concept, a trial a row."""
+    a, b = (pd.Series(floats(side), index=side.index) for side in (a, b))
+
+    def difference(fill_a: float, fill_b: float) -> np.ndarray:
+        shares = (side.fillna(fill).groupby(level=0).mean() for side, fill in ((a, fill_a), (b, fill_b)))
+        return (next(shares) - next(shares)).dropna().to_numpy()
+
+    known, worst, best = difference(nan, nan), difference(0, 1), difference(1, 0)
+    if not len(known):
+        return Interval()
+    # t is too narrow when nearly all concepts agree: this share of concepts could differ and not be drawn.
+    unseen = 1 - (ALPHA / 2) ** (1 / len(worst))
+    lower, upper = mean(worst), mean(best)
+    low = np.fmin(lower.low, lower.estimate - unseen * (lower.estimate if lower.estimate > 0 else 1))
+    high = np.fmax(upper.high, upper.estimate + unseen * (1 - max(upper.estimate, 0)))
+    p = max(lower.p, _sign_flip(worst))
+    return Interval(float(known.mean()), max(float(low), -1.0), min(float(high), 1.0), len(known), p)
+
+
+def _sign_flip(differences: np.ndarray, draws: int = 20_000) -> float:
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (draws, len(differences)))
+    as_large = (signs @ differences >= differences.sum() - 1e-12).sum()
+    return min(1.0, 2 * (float(as_large) + 1) / (draws + 1))
+
+
+def holm(p: Sequence[float]) -> list[float]:
+    adjusted, running = [1.0] * len(p), 0.0
+    for rank, index in enumerate(np.argsort(p, kind="stable")):
+        running = max(running, min(1.0, p[index] * (len(p) - rank)))
+        adjusted[index] = running
+    return adjusted

@@ -1,0 +1,261 @@
+"""run.db: every trial, grade and decision of a run, in SQLite. See docs/runs.md for the format.
+
+Rows are only ever added, a batch to a transaction. The journal is SQLite's default one, because WAL fails
+on cluster file systems; there a reader blocks the writer, so reads go in short pages.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+
+from whitebear.errors import InputError, WhitebearError
+from whitebear.records import GRADE_FIELDS, Case, Grade, Result, Trial, case_of, digest
+
+FORMAT_VERSION = 1
+PAGE = 2000
+COLUMNS = ("id", "experiment", "stage", "arm", "concept", "layer", "strength")
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE prompts (key TEXT PRIMARY KEY, ids TEXT NOT NULL, tokens TEXT NOT NULL, question TEXT NOT NULL);
+CREATE TABLE trials (
+    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, experiment TEXT NOT NULL, stage TEXT NOT NULL,
+    arm TEXT NOT NULL, concept TEXT, layer INTEGER, strength REAL, prompt TEXT NOT NULL, case_key TEXT,
+    data TEXT NOT NULL, arrays BLOB);
+CREATE TABLE grades (grader TEXT, case_key TEXT, data TEXT NOT NULL, PRIMARY KEY (grader, case_key));
+CREATE TABLE decisions (
+    experiment TEXT, name TEXT, basis TEXT, value TEXT NOT NULL, grader TEXT NOT NULL,
+    PRIMARY KEY (experiment, name, basis));
+CREATE TABLE current (id TEXT PRIMARY KEY) WITHOUT ROWID;
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+Row = dict[str, Any]
+
+
+class Store:
+    """Use one per thread. Opening changes nothing unless `create` is set and the folder holds no run."""
+
+    def __init__(self, folder: str | Path, create: bool = False) -> None:
+        self.folder = Path(folder)
+        self.path = self.folder / "run.db"
+        if not create and not self.path.is_file():
+            raise InputError(
+                f"{self.folder} is not a run folder: it has no run.db. Make one with `whitebear run`."
+            )
+        with self._errors():
+            self._db = sqlite3.connect(self.path, timeout=120)
+        self.prompt = lru_cache(4096)(self._prompt)
+        version = self.query("PRAGMA user_version")[0][0]
+        if create and version == 0 and not self.query("SELECT 1 FROM sqlite_master"):
+            with self._errors():
+                self._db.executescript(_SCHEMA)
+        elif version > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has format version {version}; this whitebear reads up to {FORMAT_VERSION}. Upgrade it."
+            )
+        elif version != FORMAT_VERSION:
+            raise InputError(f"{self.path} is empty or was not written by whitebear. Choose another folder.")
+
+    def __enter__(self) -> "Store":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise WhitebearError(
+                f"cannot use {self.path}: {error}. Stored trials are safe; fix that and repeat the command."
+            ) from error
+        except sqlite3.DatabaseError as error:
+            if type(error) is not sqlite3.DatabaseError:
+                raise
+            raise self._damaged(str(error)) from error
+
+    def _damaged(self, cause: str) -> InputError:
+        return InputError(
+            f"{self.path} is damaged ({cause}) and was left as it is. Restore a copy, "
+            "salvage it with sqlite3's .recover, or start again with another --out."
+        )
+
+    def verify(self) -> None:
+        """Read every page, so that a writer never adds to a damaged file."""
+        state = self.query("PRAGMA quick_check(1)")[0][0]
+        if state != "ok":
+            raise self._damaged(state.splitlines()[-1])
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        with self._errors():
+            return self._db.execute(sql, parameters).fetchall()
+
+    def _write(self, *statements: tuple[str, Iterable[Sequence[Any]]]) -> None:
+        with self._errors(), self._db:
+            for sql, rows in statements:
+                self._db.executemany(sql, rows)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        found = self.query("SELECT value FROM meta WHERE key = ?", [key])
+        return json.loads(found[0][0]) if found else default
+
+    def set(self, **values: Any) -> None:
+        self._write(_set_meta(values))
+
+    def publish(self, ids: Iterable[str], **values: Any) -> None:
+        """Record an analysis together with the trials that it rests on."""
+        self._write(
+            ("DELETE FROM current", [()]),
+            ("INSERT OR IGNORE INTO current VALUES (?)", ((id,) for id in sorted(ids))),
+            _set_meta(values),
+        )
+
+    def add(self, experiment: str, stage: str, batch: Iterable[tuple[str, Trial, Result]]) -> None:
+        prompts, trials = {}, []
+        for id, trial, result in batch:
+            prompt, question = result.prompt, trial.conversation.question
+            key = digest(prompt.ids, question)
+            if key not in prompts:
+                prompts[key] = (key, json.dumps(prompt.ids), json.dumps(prompt.tokens), question)
+            first, case = next(iter(trial.injections), None), case_of(trial, result)
+            trials.append(
+                (
+                    *(id, experiment, stage, trial.arm, trial.concept),
+                    *((first.layer, first.strength) if first else (None, None)),
+                    *(key, case and case.key, json.dumps(_data(trial, result))),
+                    safetensors.numpy.save(dict(result.arrays)) if result.arrays else None,
+                )
+            )
+        self._write(
+            ("INSERT OR IGNORE INTO prompts VALUES (?, ?, ?, ?)", prompts.values()),
+            ("INSERT INTO trials VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", trials),
+        )
+
+    def missing(self, ids: Sequence[str]) -> list[int]:
+        """The positions in `ids` of trials that are not stored."""
+        sql = "SELECT key FROM json_each(?) WHERE value NOT IN (SELECT id FROM trials)"
+        return [
+            start + index
+            for start in range(0, len(ids), PAGE)
+            for (index,) in self.query(sql, [json.dumps(ids[start : start + PAGE])])
+        ]
+
+    def count(self) -> int:
+        return self.query("SELECT count(*) FROM trials")[0][0]
+
+    def rows(
+        self, grader: str | None = None, where: str = "1", parameters: Sequence[Any] = ()
+    ) -> Iterator[Row]:
+        """Trials in the order stored, with `grader`'s grades (the run's own by default).
+
+        `where` is SQL over the trial `t` and its grade `g`. A row's `prompt` is a key for `Store.prompt`.
+        """
+        grader, last = grader or self.get("grader"), 0
+        while page := self._select(f"t.seq > ? AND ({where})", [grader, last, *parameters]):
+            yield from page
+            last = page[-1]["seq"]
+
+    def rows_by_id(self, ids: Sequence[str], grader: str | None = None) -> list[Row]:
+        """At most PAGE stored trials, in the order of `ids`."""
+        where = "t.id IN (SELECT value FROM json_each(?))"
+        found = {
+            row["id"]: row for row in self._select(where, [grader or self.get("grader"), json.dumps(ids)])
+        }
+        return [found[id] for id in ids]
+
+    def _select(self, where: str, parameters: Sequence[Any]) -> list[Row]:
+        names = ("seq", *COLUMNS, "prompt", "case_key")
+        sql = f"""
+            SELECT {", ".join(f"t.{name}" for name in names)},
+                t.id IN (SELECT id FROM current), t.data, t.arrays, g.data
+            FROM trials t LEFT JOIN grades g ON g.grader = ? AND g.case_key = t.case_key
+            WHERE {where} ORDER BY t.seq LIMIT {PAGE}"""
+        rows = []
+        for *values, current, data, arrays, grade in self.query(sql, parameters):
+            row = dict(zip(names, values, strict=True), current=bool(current)) | json.loads(data)
+            row["arrays"] = safetensors.numpy.load(arrays) if arrays else {}
+            if row.get("rubric"):
+                row |= json.loads(grade) if grade else ungraded(row["rubric"])
+            rows.append(row)
+        return rows
+
+    def _prompt(self, key: str) -> Row:
+        ids, tokens, question = self.query("SELECT ids, tokens, question FROM prompts WHERE key = ?", [key])[
+            0
+        ]
+        return {"prompt_ids": json.loads(ids), "tokens": json.loads(tokens), "question": question}
+
+    def case(self, row: Row) -> Case:
+        question = self.prompt(row["prompt"])["question"]
+        return Case(
+            row["rubric"],
+            row["reply"],
+            row["concept"],
+            tuple(row["options"]),
+            question,
+            row.get("thinking") or "",
+            row["cut_off"],
+        )
+
+    def graders(self) -> list[str]:
+        return [name for (name,) in self.query("SELECT DISTINCT grader FROM grades")]
+
+    def grades(self, grader: str, keys: Sequence[str]) -> dict[str, Grade]:
+        sql = "SELECT case_key, data FROM grades WHERE grader = ? AND case_key IN (SELECT value FROM json_each(?))"
+        return {key: json.loads(data) for key, data in self.query(sql, [grader, json.dumps(keys)])}
+
+    def add_grades(self, grader: str, grades: Mapping[str, Grade]) -> None:
+        """Grades by case key. A person may correct a label, so a later grade replaces an earlier one."""
+        rows = [(grader, key, json.dumps(grade)) for key, grade in grades.items()]
+        self._write(("INSERT OR REPLACE INTO grades VALUES (?, ?, ?)", rows))
+
+    def decisions(self, experiment: str, name: str) -> dict[str, tuple[Any, str]]:
+        """Each value and the grader that chose it, by the digest of the trials that it was chosen on."""
+        sql = "SELECT basis, value, grader FROM decisions WHERE experiment = ? AND name = ?"
+        return {
+            basis: (json.loads(value), grader) for basis, value, grader in self.query(sql, [experiment, name])
+        }
+
+    def add_decision(self, experiment: str, name: str, basis: str, value: Any, grader: str) -> None:
+        row = (experiment, name, basis, json.dumps(value), grader)
+        self._write(("INSERT INTO decisions VALUES (?, ?, ?, ?, ?)", [row]))
+
+
+def ungraded(rubric: Any) -> Grade:
+    fields: Grade = dict.fromkeys(GRADE_FIELDS[rubric])
+    return fields | {"marks": []} | ({"outcome": "ungraded"} if "outcome" in fields else {})
+
+
+def _set_meta(values: Mapping[str, Any]) -> tuple[str, list[tuple[str, str]]]:
+    return "INSERT OR REPLACE INTO meta VALUES (?, ?)", [
+        (key, json.dumps(value)) for key, value in values.items()
+    ]
+
+
+def _data(trial: Trial, result: Result) -> Row:
+    spans, readout = result.prompt.spans, vars(trial.readout)
+    injections = [asdict(injection) | {"tokens": spans[injection.span]} for injection in trial.injections]
+    return {
+        "vector": trial.injections[0].vector if injections else None,
+        "injected": list(dict.fromkeys(injection["tokens"] for injection in injections)),
+        "injections": injections,
+        "repeat": trial.repeat,
+        "tags": dict(trial.tags),
+        "readout": type(trial.readout).__name__.lower(),
+        **{key: readout[key] for key in ("max_tokens", "temperature", "rubric", "options") if key in readout},
+        **({"read": spans[readout["span"]]} if readout.get("span") else {}),
+        **{
+            key: value
+            for key, value in vars(result).items()
+            if key not in ("prompt", "arrays") and value is not None
+        },
+    }
