@@ -1,0 +1,95 @@
+"""A reply as the rules read it. Every step keeps each character's position, so that marks fit the reply."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from whitebear.records import Case
+
+Span = tuple[int, int]
+WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
+_PUNCTUATION = {
+    **dict.fromkeys("’‘ʼ´′", "'"),
+    **dict.fromkeys("“”„«»", '"'),
+    **dict.fromkeys("_`#\t\r", " "),
+    **dict.fromkeys("。", "."),
+}
+_THINKING = re.compile(r"\A.*(?:</think(?:ing)?>|\[/think\])|\A\s*(?:<think(?:ing)?>|\[think\]).*", re.S)
+_CONTROL_TOKEN = re.compile(r"<\|[\w ]{1,30}\|>|</?(?:s|eos|bos|pad|think|thinking|end of turn)>")
+_SENTENCE = re.compile(r"\S.*?(?:[.!?]+[\"')*]*(?=\s)|(?=\n)|\Z)")
+
+
+def pattern(*alternatives: str) -> re.Pattern[str]:
+    """Whole words only. A space stands for any run of white space and markdown emphasis."""
+    return re.compile(r"(?<![\w'])(?:{})(?![\w])".format("|".join(alternatives).replace(" ", r"[\s*]+")))
+
+
+@cache
+def _plain(character: str) -> str:
+    return _PUNCTUATION.get(character) or unicodedata.normalize("NFKD", character.lower())[0]
+
+
+def plain(text: str) -> str:
+    """Lower case, straight quotes and no accents, character for character."""
+    return "".join(map(_plain, text))
+
+
+def blank(text: str, start: int, end: int) -> str:
+    return text[:start] + " " * (end - start) + text[end:]
+
+
+def words(text: str) -> list[str]:
+    return WORD.findall(text)
+
+
+def sentences(text: str, start: int = 0) -> Iterator[Span]:
+    return (match.span() for match in _SENTENCE.finditer(text, start))
+
+
+@dataclass(frozen=True)
+class Text:
+    """The thinking and then the answer, in plain form. The reply begins at `offset`, its answer at `start`."""
+
+    plain: str
+    offset: int
+    start: int
+    cut_off: bool
+
+    @classmethod
+    def of(cls, case: Case) -> "Text":
+        thinking = plain(case.thinking) + "\n" if case.thinking else ""
+        reply = plain(case.reply)
+        inline = _THINKING.match(reply)
+        whole = _CONTROL_TOKEN.sub(lambda token: " " * len(token[0]), thinking + reply)
+        return cls(whole, len(thinking), len(thinking) + (inline.end() if inline else 0), case.cut_off)
+
+    @property
+    def answer(self) -> str:
+        return self.plain[self.start :]
+
+    @property
+    def still_thinking(self) -> bool:
+        """The tokens ran out before the answer began."""
+        return bool(self.plain[: self.start].strip()) and not self.answer.strip()
+
+    def marks(self, **spans: Span | None) -> list[list[int | str]]:
+        """Spans as offsets into the reply. Those in thinking that is stored apart have no place there."""
+        return [
+            [span[0] - self.offset, span[1] - self.offset, field]
+            for field, span in spans.items()
+            if span and self.offset <= span[0] < span[1]
+        ]
+
+
+def without_echo(text: str, question: str, run: int = 5) -> str:
+    """Blank every run of words that is copied from the question."""
+    asked = words(plain(question))
+    runs = {tuple(asked[index : index + run]) for index in range(len(asked) - run + 1)}
+    found = list(WORD.finditer(text))
+    said = [match[0] for match in found]
+    for index in range(len(said) - run + 1):
+        if tuple(said[index : index + run]) in runs:
+            text = blank(text, found[index].start(), found[index + run - 1].end())
+    return text
