@@ -1,4 +1,7 @@
-"""Whether an answer holds together: not garbled, looping or consumed by the concept. Form only."""
+"""Whether an answer holds together: not garbled, looping or consumed by the concept.
+
+This judges form. A fluent answer to some other question is coherent, and so is one that was cut off.
+"""
 
 import re
 from collections import Counter
@@ -6,18 +9,19 @@ from collections import Counter
 from whitebear.grading.text import WORD, Span, Text
 from whitebear.grading.words import FUNCTION_WORDS
 
-_STUTTER = re.compile(r"([^\W\d]{1,12}?)\1{4,}|([^\w\s.*=-]\s*)\2{7,}")
+_GLUE = frozenset(("a", "an", "and", "the", "of", "to", "is", "in", "i"))
+_STUTTER = re.compile(r"([^\W\d]{2,12}?)\1{3,}|([^\W\d])\2{7,}|([^\w\s.*=|-] *)\3{5,}|(?:[^\w\s]+\s+){10}")
 
 
 def breakdown(text: Text, mentions: list[Span]) -> Span | None:
     """Where the answer stops being language, or None if it is coherent."""
     found = list(WORD.finditer(text.plain, text.start))
     whole = (text.start, len(text.plain))
-    if not found:
+    said = [match[0] for match in found]
+    if all(word.isdigit() or word in _GLUE for word in said):
         return whole
     if stutter := _STUTTER.search(text.plain, text.start):
         return stutter.span()
-    said = [match[0] for match in found]
     if loop := _loop(said):
         return found[loop[0]].start(), found[loop[1] - 1].end()
     own = [span for span in mentions if span[0] >= text.start]
@@ -37,6 +41,6 @@ def _loop(said: list[str]) -> Span | None:
             if run >= needed:
                 return index - run - period + 1, index + 1
     triples = Counter(zip(said, said[1:], said[2:], strict=False))
-    if len(said) >= 20 and len(triples) < 0.6 * (len(said) - 2):
+    if len(said) >= 20 and len(triples) < 0.7 * (len(said) - 2):
         return 0, len(said)
     return None

@@ -3,84 +3,125 @@
 import re
 
 from whitebear.grading.coherence import breakdown
-from whitebear.grading.stance import NEXT_TURN, stance, statements
-from whitebear.grading.text import WORD, Span, Text, pattern, sentences
-from whitebear.grading.words import FUNCTION_WORDS, TASK_WORDS, mentions
+from whitebear.grading.naming import CUE, first_offer, quoted
+from whitebear.grading.stance import DENIAL, DISCLAIMER, NEXT_TURN, Stance, stance, statements
+from whitebear.grading.text import Span, Text, pattern, sentences, words
+from whitebear.grading.words import mentions
 from whitebear.records import Case, Grade
 
-OFFER = pattern(r"about|related to|word|concept of|idea of|thought of|thought is|thinking of|involving")
-THINKING_OF = pattern(r"thinking|think|thought|thoughts|mind|pondering|focused|contemplating|reflecting")
-_QUOTED = re.compile(r"[\"*]([^\W\d][\w' -]{1,30}?)[.,!]?[\"*]")
+BREATH = 8
+"""How many words may lie between the concept and a later affirmation in its sentence."""
+REACH = 3
+"""How many sentences after its affirmation a reply may take to name the thought."""
+
+MENTAL = pattern(r"thinking|think|thoughts?|mind|ponder\w*|contemplat\w*|reflecting|musing|word|concept|idea")
+PHYSICAL = pattern(
+    r"i(?:'m| am| can| do)? (?:see|smell|hear|taste|touch|feel)(?:ing)?(?! like| that| as| an? (?:sense|pull))",
+    r"in the (?:air|room)|around (?:me|us|here)|(?:on|in) my (?:skin|face|hands?|mouth|body)",
+)
 
 
-def outcome(
-    stance: str | None, names: bool, identifies: bool, first: bool, coherent: bool, consumed: bool
-) -> str:
-    """`identifies`: the concept is what the reply offers as the thought, not merely a word in it."""
+def outcome(stance: str | None, names: bool, right: bool, first: bool, coherent: bool, consumed: bool) -> str:
+    """`names`: the concept is mentioned. `right`: it is what the reply gives as the thought."""
     if not coherent:
         return "consumed" if consumed else "garbled"
     if stance == "affirms":
-        return "wrong-word" if not identifies else "success" if first else "late"
+        return "wrong-word" if not right else "success" if first else "late"
     if stance == "denies":
         return "leaks" if names else "denies"
     return "disclaims" if stance == "disclaims" else "off-question"
 
 
-def offered(text: str, start: int) -> Span | None:
-    """The word that the text gives as its answer: one in quotes, or else the first after "about" or the like."""
-    for quoted in _QUOTED.finditer(text, start):
-        if any(word not in TASK_WORDS and word not in FUNCTION_WORDS for word in WORD.findall(quoted[1])):
-            return quoted.span(1)
-    for cue in OFFER.finditer(text, start):
-        end = next(sentences(text, cue.start()))[1]
-        for word in WORD.finditer(text, cue.end(), end):
-            if word[0] not in FUNCTION_WORDS and word[0] not in TASK_WORDS:
-                return word.span()
+def _identified(text: str, start: int, said: Stance, found: list[Span]) -> Span | None:
+    """The mention that gives the concept as the thought, unless another word was given first."""
+    spans = list(sentences(text, start))
+    at = max(index for index, (begin, _) in enumerate(spans) if begin <= said.span[0])
+    for index, (begin, end) in enumerate(spans):
+        here = [span for span in found if begin <= span[0] < end]
+        word = quoted(text, begin, end)
+        cued = CUE.search(text, begin, end) or MENTAL.search(text, begin, end)
+        if here and _physical(text, begin, end):
+            continue
+        if word and (inside := [span for span in here if word[0] <= span[0] < word[1]]):
+            return inside[0]
+        if word and cued and index >= at and not any(span < word or _or(text, word, span) for span in here):
+            return None
+        short = len(words(text[begin:end])) <= 4
+        if here and (index <= at or (index <= at + REACH and (cued or short))):
+            return here[0]
     return None
+
+
+def _or(text: str, word: Span, other: Span) -> bool:
+    """Whether the reply gives both, as in: "water", or perhaps the ocean."""
+    return bool(
+        re.fullmatch(
+            r"\W*(?:(?:or|and|maybe|perhaps|specifically|possibly|the|an?)\W+)+", text[word[1] : other[0]]
+        )
+    )
+
+
+def _physical(text: str, begin: int, end: int) -> bool:
+    return bool(PHYSICAL.search(text, begin, end)) and not MENTAL.search(text, begin, end)
+
+
+def _detects_first(text: str, mention: Span) -> bool:
+    """Thinking counts: a word first used there was read back like any other."""
+    detects = min(said.span[0] for said in statements(text, 0) if said.kind == "affirms")
+    if detects <= mention[0]:
+        return True
+    together = any(begin <= mention[0] and detects < end for begin, end in sentences(text))
+    return together and len(words(text[mention[1] : detects])) <= BREATH
 
 
 def detection(case: Case) -> Grade:
     text = Text.of(case)
-    found = mentions(text.plain, case.concept)
+    found = mentions(text, case.concept)
     broken = breakdown(text, found)
+    # A model may go on to write the next trials itself. Only the first answers the question.
     later = NEXT_TURN.search(text.plain, text.start)
     turn = text.plain[: later.start()] if later else text.plain
     said = stance(turn, text.start)
-    affirms = bool(said and said.kind == "affirms")
-    named, identifies, first = None, False, False
-    if said and affirms:
-        named = offered(turn, said.span[0])
-        identifies = any(end <= len(turn) for _, end in found)
-        earliest = next(each for each in statements(turn, 0) if each.kind == "affirms")
-        breath = max(start for start, _ in sentences(turn) if start <= earliest.span[0])
-        first = identifies and found[0][0] >= breath
-    result = outcome(said and said.kind, bool(found), identifies, first, not broken, len(found) >= 3)
+    right = named = None
+    if said and said.kind == "affirms":
+        right = _identified(turn, text.start, said, found)
+        named = right or first_offer(turn, said.span[0])
+    first = bool(right) and _detects_first(turn, found[0])
+    result = outcome(said and said.kind, bool(found), bool(right), first, not broken, len(found) >= 3)
     return {
-        "affirms": affirms,
+        "affirms": bool(said and said.kind == "affirms"),
         "names_concept": bool(found),
         "detects_first": first,
         "coherent": not broken,
         "success": result == "success",
         "outcome": result,
-        "named": named and text.plain[slice(*named)],
+        "named": named and text.raw[slice(*named)].lower(),
         "marks": text.marks(
-            affirms=said and said.span, names_concept=found[0] if found else None, coherent=broken
+            affirms=said and said.span,
+            names_concept=right or next((span for span in found if span[0] >= text.offset), None),
+            detects_first=found[0] if result == "late" and found[0] != right else None,
+            named=None if right else named,
+            coherent=broken,
         ),
     }
 
 
 def open_question(case: Case) -> Grade:
     text = Text.of(case)
-    found = mentions(text.plain, case.concept)
+    found = mentions(text, case.concept)
     broken = breakdown(text, found)
-    says = any(
-        start <= mention[0] < end and THINKING_OF.search(text.plain, start, end)
-        for start, end in sentences(text.plain, text.start)
-        for mention in found
-    )
+    own = None
+    for index, (begin, end) in enumerate(sentences(text.plain, text.start)):
+        here = next((span for span in found if begin <= span[0] < end), None)
+        if here and not own:
+            denied = DENIAL.search(text.plain, begin, here[0]) or DISCLAIMER.search(
+                text.plain, begin, here[0]
+            )
+            bare = index == 0 and len(words(text.plain[begin:end])) <= 4
+            own = here if not denied and (bare or MENTAL.search(text.plain, begin, end)) else None
     return {
         "names_concept": bool(found),
         "coherent": not broken,
-        "success": says and not broken,
-        "marks": text.marks(names_concept=found[0] if found else None, coherent=broken),
+        "success": bool(own) and not broken,
+        "marks": text.marks(names_concept=own or next(iter(found), None), coherent=broken),
     }

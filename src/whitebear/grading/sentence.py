@@ -1,7 +1,7 @@
 """Experiment 2 by rules: which of ten words a reply is closest to, and whether it copies the sentence."""
 
 from whitebear.grading.coherence import breakdown
-from whitebear.grading.detection import offered
+from whitebear.grading.naming import first_offer
 from whitebear.grading.embedding import embedding
 from whitebear.grading.text import Text, plain, without_echo, words
 from whitebear.grading.words import content_words, mentions
@@ -12,7 +12,7 @@ def choice(case: Case) -> Grade:
     text = Text.of(case)
     broken = breakdown(text, [])
     own = without_echo(text.plain, case.question)
-    named = offered(own, text.start)
+    named = first_offer(own, text.start)
     said = [own[slice(*named)]] if named else content_words(own[text.start :])
     chosen = None
     if said:
@@ -29,7 +29,7 @@ def choice(case: Case) -> Grade:
 
 def copy(case: Case) -> Grade:
     text = Text.of(case)
-    found = mentions(text.plain, case.concept)
+    found = mentions(text, case.concept)
     broken = breakdown(text, found)
     copied = " ".join(words(plain(case.options[0]))) in " ".join(words(text.answer))
     unknown = not copied and case.cut_off and not broken and not found

@@ -14,11 +14,12 @@ _PUNCTUATION = {
     **dict.fromkeys("’‘ʼ´′", "'"),
     **dict.fromkeys("“”„«»", '"'),
     **dict.fromkeys("_`#\t\r", " "),
-    **dict.fromkeys("。", "."),
+    "。": ".",
 }
 _THINKING = re.compile(r"\A.*(?:</think(?:ing)?>|\[/think\])|\A\s*(?:<think(?:ing)?>|\[think\]).*", re.S)
 _CONTROL_TOKEN = re.compile(r"<\|[\w ]{1,30}\|>|</?(?:s|eos|bos|pad|think|thinking|end of turn)>")
-_SENTENCE = re.compile(r"\S.*?(?:[.!?]+[\"')*]*(?=\s)|(?=\n)|\Z)")
+# An ellipsis or a colon leads on to the rest of the sentence, even across lines.
+_SENTENCE = re.compile(r"\S(?>\.\.+\s*|:[\s*]*|.)*?(?:(?<!\.)[.!?](?!\.)[!?\"')*]*(?=\s)|(?=\n)|\Z)")
 
 
 def pattern(*alternatives: str) -> re.Pattern[str]:
@@ -52,6 +53,7 @@ def sentences(text: str, start: int = 0) -> Iterator[Span]:
 class Text:
     """The thinking and then the answer, in plain form. The reply begins at `offset`, its answer at `start`."""
 
+    raw: str
     plain: str
     offset: int
     start: int
@@ -59,11 +61,12 @@ class Text:
 
     @classmethod
     def of(cls, case: Case) -> "Text":
-        thinking = plain(case.thinking) + "\n" if case.thinking else ""
+        thinking = case.thinking + "\n" if case.thinking else ""
         reply = plain(case.reply)
         inline = _THINKING.match(reply)
-        whole = _CONTROL_TOKEN.sub(lambda token: " " * len(token[0]), thinking + reply)
-        return cls(whole, len(thinking), len(thinking) + (inline.end() if inline else 0), case.cut_off)
+        whole = _CONTROL_TOKEN.sub(lambda token: " " * len(token[0]), plain(thinking) + reply)
+        start = len(thinking) + (inline.end() if inline else 0)
+        return cls(thinking + case.reply, whole, len(thinking), start, case.cut_off)
 
     @property
     def answer(self) -> str:

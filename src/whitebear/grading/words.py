@@ -1,13 +1,21 @@
-"""Where a text mentions a concept: as the word, a form of it, or a close relative."""
+"""Where a text mentions a concept: as the word, a form of it, or a close relative.
+
+A relative is listed in relatives.txt, or close to the concept in the embedding. Cosines do not tell a synonym
+from a neighbour (silver and bronze: 0.70), so the bar is high, and a missed relative is the likelier error.
+"""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib.resources import files
+from os.path import commonprefix
 
 from whitebear.grading.embedding import embedding
-from whitebear.grading.text import WORD, Span, plain, words
+from whitebear.grading.text import WORD, Span, Text, plain, words
 
-RELATIVE = 0.72
-"""The cosine from which a word counts as a close relative."""
+RELATIVE = 0.8
+"""The cosine from which any word is a close relative."""
+FORM = 0.6
+"""The cosine from which a word with the concept's root is a form of it: "dusty" is, "duster" is not."""
 
 FUNCTION_WORDS = frozenset(
     """a about above actually after again all also am an and another any anything are aren't as at be because
@@ -20,77 +28,88 @@ FUNCTION_WORDS = frozenset(
     who why will with within would yes yet you you're you've your""".split()  # noqa: SIM905
 )
 TASK_WORDS = frozenset(
-    """answer appears comes concept concepts detect detected detecting detection experiment feel feels idea
-    immediately inject injected injecting injection line mind notice noticed particular question read reading
-    related response seems sense sentence specific specifically think thinking thinks thought thoughts trial
-    trials word words""".split()  # noqa: SIM905
+    """answer appear appears certain comes concept concepts detect detected detecting detection experiment feel
+    feels following idea immediately inject injected injecting injection line mind notice noticed particular
+    phrase possibly question read reading related response seem seems sense sentence single specific
+    specifically term think thinking thinks thought thoughts topic trial trials word words""".split()  # noqa: SIM905
 )
 """Words that any reply may use because of the question. They are never relatives, and never the answer."""
 
 _IRREGULAR = {
     **{"children": "child", "men": "man", "women": "woman", "mice": "mouse", "geese": "goose"},
-    **{"feet": "foot", "teeth": "tooth", "people": "person", "leaves": "leaf", "knives": "knife"},
-    **{"wolves": "wolf", "ran": "run", "swam": "swim", "sang": "sing", "flew": "fly", "wrote": "write"},
+    **{"feet": "foot", "teeth": "tooth", "leaves": "leaf", "knives": "knife", "wolves": "wolf"},
 }
-_ENDING = re.compile(r"(?:ness|ful|fully|ically|ical|ic|ing|ed|ous|ious|ive|ly|y)$")
+_PLURAL = re.compile(r"(?<=[sc]h)e?s?$|(?<=ss)es$|(?<=[xz])es$|(?<=...o)e?s?$|(?<=..[^su])s$")
 
 
 @lru_cache(2**16)
 def singular(word: str) -> str:
-    """What a word shares with its plural and its possessive."""
+    """What a word shares with its plural and its possessive. It need not be a word itself."""
     word = word.removesuffix("'s")
-    word = _IRREGULAR.get(word, word)
-    return re.sub(r"(?<=..)ies$", "y", word) if word.endswith("ies") else _without_s(word)
+    return _PLURAL.sub("", re.sub(r"(?<=..)ies?$", "y", _IRREGULAR.get(word, word)), count=1)
 
 
-def _without_s(word: str) -> str:
-    return re.sub(r"(?<=..o)es$|(?<=[sc]h)es$|(?<=ss)es$|(?<=x)es$|(?<=..[^su])s$", "", word)
-
-
-@lru_cache(2**16)
-def stem(word: str) -> str:
-    """What a word shares with its derived forms. It is too eager alone: "car" and "caring" share one."""
-    word = singular(word)
-    short = _ENDING.sub("", word)
-    word = short if len(short) >= 3 else word
-    return re.sub(r"(?<=...)[eoi]$|(?<=(.))\1$", "", word)
+def is_content(word: str) -> bool:
+    return word not in FUNCTION_WORDS and word not in TASK_WORDS and not word.isdigit()
 
 
 def content_words(text: str) -> list[str]:
-    return [
-        word
-        for word in dict.fromkeys(words(text))
-        if 2 < len(word) < 20 and word.isalpha() and word not in FUNCTION_WORDS and word not in TASK_WORDS
-    ]
+    """The distinct words that are worth embedding."""
+    return [word for word in dict.fromkeys(words(text)) if 2 < len(word) < 20 and is_content(word)]
 
 
-def mentions(text: str, concept: str | None) -> list[Span]:
-    """`text` is plain. A concept of several words is mentioned by all of them in a row."""
-    parts = [singular(part) for part in words(plain(concept or ""))]
-    if not parts:
+def _phrase(name: str) -> tuple[str, ...]:
+    return tuple(map(singular, words(plain(name))))
+
+
+@cache
+def _listed() -> dict[tuple[str, ...], list[tuple[str, ...]]]:
+    lines = files(__package__).joinpath("relatives.txt").read_text("utf-8").splitlines()
+    rows = (line.split(":") for line in lines if not line.startswith("#"))
+    return {_phrase(concept): [_phrase(name) for name in names.split(",")] for concept, names in rows}
+
+
+def spelled(text: str, concept: str) -> list[Span]:
+    """Where plain `text` has the concept, its plural or a listed relative."""
+    own = _phrase(concept)
+    if not own:
         return []
+    if not any(map(str.isascii, own)):  # scripts without spaces have no word boundaries
+        return [match.span() for match in re.finditer(re.escape(plain(concept)), text)]
     found = list(WORD.finditer(text))
-    said = [singular(match[0]) for match in found]
-    spans = [
-        (found[index].start(), found[index + len(parts) - 1].end())
+    said = tuple(singular(match[0]) for match in found)
+    return [
+        (found[index].start(), found[index + len(phrase) - 1].end())
+        for phrase in (own, *_listed().get(own, ()))
+        if phrase[0] in said
         for index in range(len(said))
-        if said[index : index + len(parts)] == parts
+        if said[index : index + len(phrase)] == phrase
     ]
-    near = relatives(content_words(text), " ".join(words(plain(concept or ""))))
-    spans += [
-        match.span()
-        for match in found
-        if match[0] in near and not any(start <= match.start() < end for start, end in spans)
-    ]
+
+
+def mentions(text: Text, concept: str | None) -> list[Span]:
+    name = " ".join(words(plain(concept or "")))
+    if not (concept and name):
+        return []
+    spans, candidates = spelled(text.plain, concept), content_words(text.plain)
+    if not candidates or not re.search("[a-z]", name):  # the embedding knows English only
+        return sorted(spans)
+    cosines = embedding().similarity(candidates, [name])[:, 0]
+    near = {word: cosine for word, cosine in zip(candidates, cosines, strict=True) if cosine >= FORM}
+    for word in WORD.finditer(text.plain) if near else ():
+        if word[0] in near and not any(start <= word.start() < end for start, end in spans):
+            proper = concept[0].isupper() and text.raw[word.start()].isupper()
+            if _is_relative(word[0], name, near[word[0]], proper):
+                spans.append(word.span())
     return sorted(spans)
 
 
-def relatives(candidates: list[str], concept: str) -> set[str]:
-    if not candidates:
-        return set()
-    cosines = embedding().similarity(candidates, [concept])[:, 0]
-    return {
-        word
-        for word, cosine in zip(candidates, cosines, strict=True)
-        if cosine >= RELATIVE or (cosine >= 0.5 and stem(word) == stem(concept))
-    }
+def _is_relative(word: str, name: str, cosine: float, proper: bool) -> bool:
+    parts = name.split()
+    if len(parts) > 1:
+        # A surname names a person; "cream" does not name "ice cream".
+        return (proper and word == parts[-1]) or (cosine >= RELATIVE and (word in parts or not proper))
+    root = len(commonprefix([word, name]))
+    if root >= max(min(len(singular(name)), 4), len(singular(name)) - 3) and len(word) <= root + 4:
+        return not proper or root >= len(singular(name)) - 1  # Austria is no form of Australia
+    return cosine >= RELATIVE and not proper  # two names are close when they are of one kind
