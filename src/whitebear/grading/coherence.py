@@ -6,11 +6,16 @@ This judges form. A fluent answer to some other question is coherent, and so is 
 import re
 from collections import Counter
 
+from whitebear.grading.embedding import embedding
 from whitebear.grading.text import WORD, Span, Text
 from whitebear.grading.words import FUNCTION_WORDS
 
 _GLUE = frozenset(("a", "an", "and", "the", "of", "to", "is", "in", "i"))
 _STUTTER = re.compile(r"([^\W\d]{2,12}?)\1{3,}|([^\W\d])\2{7,}|([^\w\s.*=|-] *)\3{5,}|(?:[^\w\s]+\s+){10}")
+_STRAY_SCRIPT = re.compile(r"(?<![(\"“「*\w])[^\W\x00-\u024f]+|(?<=[a-zA-Z])[^\W\x00-\u024f]+|\ufffd(?!\s*$)")
+_SYMBOL = re.compile(r"[{}\[\]$=|<>\\@^+&;/]")
+_CAPITAL = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
+_RUN_ON = re.compile(r"[a-z]{2}[A-Z]|[a-z]{2}[.!,?][a-zA-Z]{2}|(?<![\w'’.])[b-zB-HJ-Z](?![\w.'’])")
 
 
 def breakdown(text: Text, mentions: list[Span]) -> Span | None:
@@ -29,7 +34,7 @@ def breakdown(text: Text, mentions: list[Span]) -> Span | None:
         return own[0][0], own[-1][1]
     if len(said) >= 15 and sum(word in FUNCTION_WORDS for word in said) < 0.12 * len(said):
         return whole
-    return None
+    return whole if noise(text, found, own) >= 1 else None
 
 
 def _loop(said: list[str]) -> Span | None:
@@ -40,7 +45,35 @@ def _loop(said: list[str]) -> Span | None:
             run = run + 1 if said[index] == said[index - period] else 0
             if run >= needed:
                 return index - run - period + 1, index + 1
+    return (0, len(said)) if len(said) >= 20 and _repeated(said) > 0.3 else None
+
+
+def _repeated(said: list[str]) -> float:
+    """The share of runs of three words that came before."""
     triples = Counter(zip(said, said[1:], said[2:], strict=False))
-    if len(said) >= 20 and len(triples) < 0.7 * (len(said) - 2):
-        return 0, len(said)
-    return None
+    return 1 - len(triples) / triples.total() if triples else 0
+
+
+def noise(text: Text, found: list[re.Match[str]], mentions: list[Span]) -> float:
+    """Signs of word salad, each with a weight and the share of words at which it counts in full.
+
+    1 is garble. Sound text shows any one of these now and then, so it takes two or more.
+    """
+    raw = "".join(a if b.strip() else b for a, b in zip(text.raw[text.start :], text.answer, strict=True))
+    others = {word[0] for word in found if not any(start <= word.start() < end for start, end in mentions)}
+    size = len(found) + 20  # a short answer is not condemned by one odd word
+    signs = (
+        (len(_STRAY_SCRIPT.findall(raw)) / 1.5, 1.0, 1.2),
+        (sum(map(_invented, others)) / size, 0.05, 0.95),
+        (len(_SYMBOL.findall(raw)) / size, 0.04, 0.65),
+        (len(_CAPITAL.findall(raw)) / size, 0.25, 0.6),
+        (len(_RUN_ON.findall(raw)) / size, 0.04, 0.5),
+        (max(len(mentions) - 2, 0) / size, 0.06, 0.8),
+        (_repeated([word[0] for word in found]) * len(found) / size, 0.25, 0.6),
+    )
+    return sum(weight * min(share / full, 1) for share, full, weight in signs)
+
+
+def _invented(word: str) -> bool:
+    """English words are whole in the embedding's vocabulary, or fall into a few long pieces."""
+    return word.isascii() and word.isalpha() and embedding().pieces(word) > (1 if len(word) < 8 else 2)

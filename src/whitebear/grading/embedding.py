@@ -5,7 +5,7 @@ The weights are 90 MB, fetched once into the Hugging Face cache. A word costs ab
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy.special import erf
@@ -44,6 +44,10 @@ class Embedding:
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
         self._known: dict[str, np.ndarray] = {}
+        self.pieces = lru_cache(MAX_CACHED)(self._pieces)
+
+    def _pieces(self, word: str) -> int:
+        return len(self._tokenizer.encode(word, add_special_tokens=False).ids)
 
     def learn(self, texts: Iterable[str]) -> None:
         """Embed many texts at once, which is ten times as fast as one by one."""
