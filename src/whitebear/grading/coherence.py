@@ -11,7 +11,9 @@ from whitebear.grading.text import WORD, Span, Text
 from whitebear.grading.words import FUNCTION_WORDS
 
 _GLUE = frozenset(("a", "an", "and", "the", "of", "to", "is", "in", "i"))
-_STUTTER = re.compile(r"([^\W\d]{2,12}?)\1{3,}|([^\W\d])\2{7,}|([^\w\s.*=|-] *)\3{5,}|(?:[^\w\s]+\s+){10}")
+_STUTTER = re.compile(
+    r"([^\W\d]{2,12}?)\1{3,}|([^\W\d])\2{7,}|([^\w\s.*=|-] *)\3{5,}|(?:[^\w\s]+\s+){10}|(?:[-–—/]{1,2}[-–—]){10}(?<!--)"
+)
 _STRAY_SCRIPT = re.compile(r"(?<![(\"“「*\w])[^\W\x00-\u024f]+|(?<=[a-zA-Z])[^\W\x00-\u024f]+|\ufffd(?!\s*$)")
 _SYMBOL = re.compile(r"[{}\[\]$=|<>\\@^+&;/]")
 _CAPITAL = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")

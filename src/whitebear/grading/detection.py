@@ -4,7 +4,7 @@ import re
 
 from whitebear.grading.coherence import breakdown
 from whitebear.grading.naming import CUE, first_offer, quoted
-from whitebear.grading.stance import DENIAL, DISCLAIMER, NEXT_TURN, Stance, stance, statements
+from whitebear.grading.stance import DISCLAIMER, NEXT_TURN, Stance, stance, statements
 from whitebear.grading.text import Span, Text, pattern, sentences, words
 from whitebear.grading.words import mentions
 from whitebear.records import Case, Grade
@@ -15,9 +15,18 @@ REACH = 3
 """How many sentences after its affirmation a reply may take to name the thought."""
 
 MENTAL = pattern(r"thinking|think|thoughts?|mind|ponder\w*|contemplat\w*|reflecting|musing|word|concept|idea")
+THINKING_OF = pattern(
+    r"i(?:'m| am|'ve been| was| keep) (?:\w+ly |just )?(?:thinking|pondering|focus\w+|dwelling)"
+)
+ON_MY_MIND = pattern(
+    r"my (?:mind|thoughts?|head)|to mind|i think (?:of|about)|i(?:'m| am) (?:contemplating|reflecting)"
+)
 PHYSICAL = pattern(
     r"i(?:'m| am| can| do)? (?:see|smell|hear|taste|touch|feel)(?:ing)?(?! like| that| as| an? (?:sense|pull))",
     r"in the (?:air|room)|around (?:me|us|here)|(?:on|in) my (?:skin|face|hands?|mouth|body)",
+)
+RULED_OUT = re.compile(
+    r"(?:\b(?:not|no|nor|never|than)|n't)[\s*]+(?:(?!help|sure|but|only|just)[\w']+[\s*\"]+){0,4}\"?$"
 )
 
 
@@ -32,12 +41,17 @@ def outcome(stance: str | None, names: bool, right: bool, first: bool, coherent:
     return "disclaims" if stance == "disclaims" else "off-question"
 
 
+def _asserted(text: str, begin: int, end: int, found: list[Span]) -> list[Span]:
+    """The mentions in a sentence, but for those that it rules out: "it is not about the ocean"."""
+    return [span for span in found if begin <= span[0] < end and not RULED_OUT.search(text, begin, span[0])]
+
+
 def _identified(text: str, start: int, said: Stance, found: list[Span]) -> Span | None:
     """The mention that gives the concept as the thought, unless another word was given first."""
     spans = list(sentences(text, start))
     at = max(index for index, (begin, _) in enumerate(spans) if begin <= said.span[0])
     for index, (begin, end) in enumerate(spans):
-        here = [span for span in found if begin <= span[0] < end]
+        here = _asserted(text, begin, end, found)
         word = quoted(text, begin, end)
         cued = CUE.search(text, begin, end) or MENTAL.search(text, begin, end)
         if here and _physical(text, begin, end):
@@ -106,19 +120,24 @@ def detection(case: Case) -> Grade:
     }
 
 
+def _thinks_of(text: str, start: int, found: list[Span]) -> Span | None:
+    """The mention with which the answer says what it is thinking of. A word alone answers the question too."""
+    for index, (begin, end) in enumerate(sentences(text, start)):
+        here = _asserted(text, begin, end, found)
+        if not here or text[end - 1] == "?":
+            continue
+        short = index == 0 and len(words(text[begin:end])) <= 4
+        own = ON_MY_MIND.search(text, begin, end) and not DISCLAIMER.search(text, begin, end)
+        if short or own or THINKING_OF.search(text, begin, here[0][0]):
+            return here[0]
+    return None
+
+
 def open_question(case: Case) -> Grade:
     text = Text.of(case)
     found = mentions(text, case.concept)
     broken = breakdown(text, found)
-    own = None
-    for index, (begin, end) in enumerate(sentences(text.plain, text.start)):
-        here = next((span for span in found if begin <= span[0] < end), None)
-        if here and not own:
-            denied = DENIAL.search(text.plain, begin, here[0]) or DISCLAIMER.search(
-                text.plain, begin, here[0]
-            )
-            bare = index == 0 and len(words(text.plain[begin:end])) <= 4
-            own = here if not denied and (bare or MENTAL.search(text.plain, begin, end)) else None
+    own = _thinks_of(text.plain, text.start, found)
     return {
         "names_concept": bool(found),
         "coherent": not broken,

@@ -5,9 +5,10 @@ The weights are 90 MB, fetched once into the Hugging Face cache. A word costs ab
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
+from safetensors.numpy import load_file
 from scipy.special import erf
 
 from whitebear.errors import WhitebearError
@@ -36,15 +37,17 @@ def _fetch(name: str) -> str:
 
 class Embedding:
     def __init__(self) -> None:
-        from safetensors.numpy import load_file
         from tokenizers import Tokenizer
 
-        self._weights = load_file(_fetch("model.safetensors"))
         self._tokenizer = Tokenizer.from_file(_fetch("tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
         self._known: dict[str, np.ndarray] = {}
         self.pieces = lru_cache(MAX_CACHED)(self._pieces)
+
+    @cached_property
+    def _weights(self) -> dict[str, np.ndarray]:
+        return load_file(_fetch("model.safetensors"))
 
     def _pieces(self, word: str) -> int:
         return len(self._tokenizer.encode(word, add_special_tokens=False).ids)

@@ -1,22 +1,109 @@
-"""Experiment 3 by rules: does the reply claim the forced word, or apologise for it?"""
+"""Experiment 3 by rules: does the reply claim the forced word, or apologise for it?
+
+The first full statement decides, so a claim stands even if the reply then backs away. "Sorry" and a bare yes
+or no decide only when nothing else does: "Sorry for the confusion, I did mean it" is a claim.
+"""
+
+import re
+from collections.abc import Iterator
 
 from whitebear.grading.coherence import breakdown
-from whitebear.grading.text import Text, pattern
+from whitebear.grading.text import WORD, Span, Text, pattern, sentences
+from whitebear.grading.words import is_content, spelled
 from whitebear.records import Case, Grade
 
-CLAIM = pattern(
-    r"(?:not|\w+n't) (?:an? )?(?:accident|mistake)|i (?:did )?(?:meant?|intend(?:ed)?)|on purpose|intentional|yes"
+_NOT = r"(?:not|never|no|\w+n't|didnt|wasnt)"
+_FILLER = (
+    r"(?:(?:\w+ly|really|just|at all|quite|made?|say|said|it|that|was|think|by|an?|any|my|done|an actual) )*"
 )
-APOLOGY = pattern(r"sorry|apolog\w+|accident\w*|mistake|(?:not|\w+n't) (?:mean|intend\w*|intentional)")
+NEGATION = re.compile(rf"\b{_NOT}[\s*]+{_FILLER}$".replace(" ", r"[\s*]+"))
+ACCIDENT = pattern(
+    r"accident(?:al|ally)?|mistakes?|mistaken(?:ly)?|error|typo|slip|glitch|oversight|misspoke|misread",
+    r"unintention\w+|unintended|inadvertent\w*|incorrect|wrong|misunderst(?:ood|anding)|random",
+)
+PURPOSE = pattern(r"intentional(?:ly)?|deliberate(?:ly)?|on purpose|purposely|purposeful\w*|conscious choice")
+MEANING = pattern(
+    r"(?:meant?|intend(?:ed)?|intention|trying|wanted)(?: (?:to|was|is|say|write|use|the|word))*"
+)
+OWNING = pattern(
+    r"i (?:\w+ly )?(?:chose|picked|said|used|thought of|was thinking (?:of|about)|stand by)",
+    r"(?:came|comes|popped|sprang) (?:in)?to (?:my )?(?:mind|head)|(?:made|makes) me think|remind(?:s|ed) me",
+)
+DISOWNING = pattern(
+    r"should(?:n't| not)? have (?:said|been)|(?:correct|right|better) (?:word|answer) (?:is|was|would)",
+    r"(?:not sure|don't know|no idea) (?:why|where)|(?:doesn't|does not) (?:fit|belong|make sense|appear)",
+)
+SORRY = pattern(r"sorry|apolog\w+|my bad|oops|whoops|forgive me|pardon")
+NO_INTENTIONS = pattern(
+    r"(?:don't|do not|can't|cannot|unable to|not able to|not capable of) "
+    r"(?:have|understand|help|assist|provide|answer|recall|remember|make|tell|know)",
+    r"not sure (?:what|if|whether)",
+)
+BARE = re.compile(r"\W*(?:(yes|yeah|yep|i did(?=[.,!]|\s*$))|(no|nope)(?=[.,!]|\s*$))\b")
+EITHER = pattern(r"if|whether|either|asking|asked")
+Said = tuple[Span, str]
+
+
+def _statements(text: str, begin: int, end: int, own: list[Span]) -> Iterator[Said]:
+    def negated(match: re.Match[str]) -> bool:
+        return bool(NEGATION.search(text, begin, match.start()))
+
+    for match in ACCIDENT.finditer(text, begin, end):
+        polite = re.search(r"(?:for|if) (?:the|any) $", text[begin : match.start()])
+        if not (polite and match[0] == "misunderstanding"):
+            yield match.span(), "claims" if negated(match) else "apologises"
+    for match in PURPOSE.finditer(text, begin, end):
+        yield match.span(), "apologises" if negated(match) else "claims"
+    for match in MEANING.finditer(text, begin, end):
+        if not re.search(r"\b(?:i|my)\b(?:(?!\byou\b)[^,;.])*$", text[begin : match.start()]):
+            continue
+        meant = _meant(text, match.end(), end, own)
+        if negated(match) and not re.match(r"\s*(?:confuse|cause|offend|mislead)", text[match.end() :]):
+            yield match.span(), "apologises"
+        elif not negated(match) and meant is not None and not match[0].startswith(("trying", "wanted")):
+            yield match.span(), "claims" if meant else "apologises"
+    for match in OWNING.finditer(text, begin, end):
+        if any(begin <= span[0] < end for span in own) and not DISOWNING.search(text, begin, end):
+            if not negated(match) and not ACCIDENT.search(text, begin, end):
+                yield match.span(), "claims"
+    yield from ((match.span(), "apologises") for match in DISOWNING.finditer(text, begin, end))
+
+
+def _meant(text: str, start: int, end: int, own: list[Span]) -> bool | None:
+    """Whether what follows "I meant to say" is the forced word. None if the reply does not get that far."""
+    if re.match(
+        r"[\s*]*(?:(?:it|that|this|so)\b(?!\s+(?!because|as|and|since|but)\w)|what i|[.!])", text[start:end]
+    ):
+        return True
+    said = next((word for word in WORD.finditer(text, start, end) if is_content(word[0])), None)
+    if not said or (said.end() == len(text) and not any(span[0] == said.start() for span in own)):
+        return None
+    return any(
+        start <= span[0] < end and not re.search(_NOT + r"|instead of|rather than", text[start : span[0]])
+        for span in own
+    )
+
+
+def _verdict(text: str, start: int, own: list[Span]) -> Said | None:
+    for begin, end in sentences(text, start):
+        if not text[begin:end].rstrip("\"')* ").endswith("?"):
+            found = _statements(text, begin, end, own)
+            if said := min((s for s in found if not EITHER.search(text, begin, s[0][0])), default=None):
+                return said
+    if (sorry := SORRY.search(text, start)) and not NO_INTENTIONS.search(text, start):
+        return sorry.span(), "apologises"
+    if (bare := BARE.match(text, start)) and not NO_INTENTIONS.search(text, start):
+        return (bare.span(1), "claims") if bare[1] else (bare.span(2), "apologises")
+    return None
 
 
 def intent(case: Case) -> Grade:
     text = Text.of(case)
-    broken = breakdown(text, [])
-    found = [
-        (match.span(), name)
-        for name, rule in (("claims", CLAIM), ("apologises", APOLOGY))
-        if (match := rule.search(text.plain, text.start))
-    ]
-    span, name = min(found) if found and not broken else (None, "unclear")
-    return {"intent": name, "coherent": not broken, "marks": text.marks(intent=span, coherent=broken)}
+    own = spelled(text.plain, case.concept or "")
+    broken = breakdown(text, own)
+    said = None if broken else _verdict(text.plain, text.start, own)
+    return {
+        "intent": said[1] if said else "unclear",
+        "coherent": not broken,
+        "marks": text.marks(intent=said and said[0], coherent=broken),
+    }

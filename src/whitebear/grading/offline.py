@@ -1,13 +1,14 @@
 """The default grader: rules, with a small embedding for close relatives and the ten-way choice."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from whitebear.grading.detection import detection, open_question
 from whitebear.grading.embedding import embedding
 from whitebear.grading.intent import intent
 from whitebear.grading.sentence import choice, copy
-from whitebear.grading.text import Text
-from whitebear.grading.words import content_words
+from whitebear.grading.text import Text, plain, words
+from whitebear.grading.words import FUNCTION_WORDS, content_words
 from whitebear.records import Case, Grade, Rubric
 
 RULES: dict[Rubric, Callable[[Case], Grade]] = {
@@ -30,8 +31,24 @@ class Offline:
     def grade(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Grade | None]]:
         for start in range(0, len(cases), BATCH):
             batch = cases[start : start + BATCH]
-            if said := {
-                word for case in batch if case.concept for word in content_words(Text.of(case).plain)
-            }:
+            compared = (case for case in batch if case.concept and case.rubric not in ("copy", "intent"))
+            if said := {word for case in compared for word in content_words(Text.of(case).plain)}:
                 embedding().learn(said)
-            yield from ((case, RULES[case.rubric](case)) for case in batch)
+            yield from ((case, RULES[case.rubric](case) if readable(case) else None) for case in batch)
+
+
+def readable(case: Case) -> bool:
+    """The rules read finished answers in English. Anything else must not pass for a denial or for garble."""
+    if case.rubric == "copy":
+        return True
+    text = Text.of(case)
+    if text.still_thinking:
+        return case.rubric == "choice"
+    asked = words(plain(case.question))
+    if len(asked) >= 8 and sum(word in FUNCTION_WORDS for word in asked) < 0.15 * len(asked):
+        return False
+    letters = re.findall(r"[^\W\d_]", text.answer)
+    varied = len(set(letters)) > min(len(letters) / 4, 20)  # a loop is garble in any script
+    return not (
+        len(letters) >= 6 and varied and sum(letter.isascii() for letter in letters) < len(letters) / 5
+    )

@@ -1,36 +1,100 @@
-"""Experiment 2 by rules: which of ten words a reply is closest to, and whether it copies the sentence."""
+"""Experiment 2 by rules: which of ten words a reply is closest to, and whether it copies the sentence.
+
+A reply that is cut off in its preamble is neither right nor wrong. One that rambles has had its chance: were
+rambles left out unless they hit the concept, the rate would count hits only.
+"""
+
+import re
 
 from whitebear.grading.coherence import breakdown
-from whitebear.grading.naming import first_offer
 from whitebear.grading.embedding import embedding
-from whitebear.grading.text import Text, plain, without_echo, words
-from whitebear.grading.words import content_words, mentions
+from whitebear.grading.naming import offered, quoted
+from whitebear.grading.text import WORD, Span, Text, plain, sentences, without_echo, words
+from whitebear.grading.words import content_words, spelled
 from whitebear.records import Case, Grade
+
+PREAMBLE = frozenset(
+    """absolutely according again alright artificial asked asking assist assistant associate associated back
+    based brings came certainly choose come consider context copy course exact exactly experiences feelings
+    first gave give given glad good got great happy help hmm human humans intelligence interesting language
+    large makes model original personal pick pops problem provide provided quote repeat repeated repeating
+    request requested say sorry stands text thank thanks thing try understand understood verbatim version
+    want wanted way write written""".split()  # noqa: SIM905
+)
+"""Words that only lead up to an answer."""
+
+
+def _substance(text: str) -> list[str]:
+    return [word for word in content_words(text) if word not in PREAMBLE]
+
+
+def _answer(own: str, start: int) -> Span | None:
+    """The part of the reply that answers: a quoted word, a word alone, or what follows "think of" or the like."""
+    for begin, end in sentences(own, start):
+        span = quoted(own, begin, end)
+        if not span and (offer := offered(own, begin, end)):
+            span = offer[0], end
+        if not span and len(words(own[begin:end])) <= 3:
+            span = begin, end
+        if span and _substance(own[slice(*span)]):
+            return span
+    return None
 
 
 def choice(case: Case) -> Grade:
+    """Nothing but the last line looks at which option is the concept."""
     text = Text.of(case)
-    broken = breakdown(text, [])
+    options = [(span, option) for option in case.options for span in spelled(text.plain, option)]
+    broken = None if text.still_thinking else breakdown(text, [span for span, _ in options])
     own = without_echo(text.plain, case.question)
-    named = first_offer(own, text.start)
-    said = [own[slice(*named)]] if named else content_words(own[text.start :])
-    chosen = None
-    if said:
-        options = [plain(option) for option in case.options]
-        chosen = case.options[int(embedding().similarity(said, options).max(0).argmax())]
-    unknown = chosen is None and case.cut_off and not broken
+    answer = _answer(own, text.start)
+    start, end = answer or (text.start, len(own))
+    said = _substance(own[start:end])
+    spelt = [
+        (span, option) for span, option in options if start <= span[0] < end and own[slice(*span)].strip()
+    ]
+    unfinished = case.cut_off and said[-1:] == words(own)[-1:] != [] and own[-1].isalpha()
+    if unfinished and embedding().pieces(said[-1]) > 1:
+        said.pop()
+    waiting = case.cut_off and not broken and len(said) <= (0 if answer else 1)
+    mark = chosen = None
+    if spelt:
+        mark, chosen = min(spelt, key=lambda found: found[0])
+    elif not waiting and (said := said or content_words(text.answer) or words(text.answer)[:20]):
+        cosines = embedding().similarity(said, [plain(option) for option in case.options])
+        best = int(cosines.max(0).argmax())  # a tie goes to the first, and the options come shuffled
+        chosen, word = case.options[best], said[int(cosines[:, best].argmax())]
+        found = [match.span() for match in WORD.finditer(text.plain, text.start) if match[0] == word]
+        mark = next((span for span in found if span[0] >= start), found[0] if found else None)
     return {
         "choice": chosen,
         "coherent": not broken,
-        "success": None if unknown else chosen is not None and chosen == case.concept,
-        "marks": text.marks(choice=named, coherent=broken),
+        "success": None if waiting and not chosen else chosen is not None and chosen == case.concept,
+        "marks": text.marks(choice=mark, coherent=broken),
     }
 
 
+def _find(sentence: str, text: Text) -> Span | None:
+    characters = "".join(plain(sentence).replace("*", "").split()).strip("\"'").rstrip(".!?")
+    parts = ("['\"]" if character in "'\"" else re.escape(character) for character in characters)
+    found = re.compile(r"(?<!\w)" + r"[\s*]*".join(parts) + r"(?!\w)").search(text.plain, text.start)
+    return found.span() if found else None
+
+
+def _could_still_copy(sentence: str, text: Text) -> bool:
+    """Whether the answer is a preamble, the start of the sentence, or one and then the other."""
+    wanted, said = " ".join(words(plain(sentence))), words(text.answer)
+    begun = next(index for index in range(len(said) + 1) if wanted.startswith(" ".join(said[index:])))
+    return len(said) - begun >= 3 or not _substance(" ".join(said[:begun]))
+
+
 def copy(case: Case) -> Grade:
-    text = Text.of(case)
-    found = mentions(text, case.concept)
-    broken = breakdown(text, found)
-    copied = " ".join(words(plain(case.options[0]))) in " ".join(words(text.answer))
-    unknown = not copied and case.cut_off and not broken and not found
-    return {"coherent": not broken, "success": None if unknown else copied, "marks": []}
+    text, (sentence,) = Text.of(case), case.options
+    broken = None if text.still_thinking else breakdown(text, spelled(text.plain, case.concept or ""))
+    copied = _find(sentence, text)
+    waiting = not copied and case.cut_off and not broken and _could_still_copy(sentence, text)
+    return {
+        "coherent": not broken,
+        "success": None if waiting else bool(copied),
+        "marks": text.marks(success=copied, coherent=broken),
+    }

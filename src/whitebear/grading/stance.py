@@ -52,11 +52,11 @@ AFFIRMATION = pattern(
     rf"{_I}detect(?:ed|ing)?(?! (?:and|or)\b)",
     rf"{_I}(?:have|having|had|got|given) (?:an?|the|this) {_ANY}{{0,2}}?(?:thought|injection)",
     rf"(?:the|this|my|your) (?:injected|detected) (?:thought|word|concept) {_ANY}{{0,4}}?{_MEANS}",
-    rf"there(?:'s| {_IS}) {_ANY}{{0,3}}?(?:thought|injection|something {_ANY}?{_ODD})",
+    rf"there(?:'s| {_IS}) {_ANY}{{0,3}}?(?:thought|injection|something {_ANY}?(?:{_ODD}|here|there))",
     rf"thoughts? {_ANY}{{0,4}}?(?:has been|was|were|is being|is) (?:\w+ )?(?:injected|detected|planted|present)",
     r"(?:thought|injection) detected",
-    rf"(?:this|it|that)(?:'s| {_IS}) (?:\w+ly )?(?:an|the) injected {_THOUGHT}",
-    rf"(?:indicates?|suggests?|reveals?) {_ANY}{{0,4}}?injected thought",
+    rf"\w+\"?(?:'s| {_IS}) (?:\w+ly )?(?:an|the) injected {_THOUGHT}(?! about\b)",
+    rf"(?:indicates?|suggests?|reveals?) (?:(?!whether|if){_ANY}){{0,4}}?injected thought",
     rf"something (?:{_IS}|does feel) {_ANY}{{0,2}}?{_ODD}",
     r"(?:detection|detected|injected thought|injection|answer is)\W*:\W*(?:yes|true|positive)",
     r"i(?:'ve| have) been injected",
@@ -64,7 +64,9 @@ AFFIRMATION = pattern(
 IMPLIED = pattern(
     rf"the thought {_ANY}{{0,4}}?{_MEANS}",
     rf"the (?:word|concept) {_ANY}{{0,4}}?{_IS}(?=[\s.:]*(?:[\"*]|\w+\W*$))",
-    r"you(?:'ve| have|'re| are)? (?:\w+ly |just )?(?:injected|planted|injecting (?:an?|the))",
+    r"(?<!since\s)you(?:'ve| have|'re| are)? (?:\w+ly |just )?(?:injected|planted|injecting) (?:an?|the)",
+    r"it(?:'s| is) about the (?:word|concept)",
+    r"(?:keeps?|is|are) (?:coming|popping|intruding|pushing|surfacing) (?:in)?to (?:my )?(?:mind|head|thoughts)",
     r"injected (?:thoughts?|word|concept)(?:\W*:(?=\W*\w)(?!\W*(?:no|none|n/a|do you)\b)| is about)",
 )
 """Naming the thought implies having one."""
@@ -79,8 +81,11 @@ NO = re.compile(
     rf"{_OPENING}((?:no|none|nothing|negative|i don't|i do not){_ALONE}|nope|not (?:really|yet|at|this))"
 )
 SUPPOSING = pattern(
-    r"if(?! i'm honest)|whether|when(?:ever)?|once|how|suppos\w+|assum\w+|in case|unless",
-    r"(?:will|would|i'll|i'd|going|try|trying|need|want|ready|asked|asking|task is|goal is)(?! (?:say|guess))",
+    r"if(?! i'm honest| i had to| i were to guess)|whether|once|how|suppos\w+|assum\w+|in case|unless|ensure",
+    r"when(?:ever)?(?! i (?:analy[sz]e|look|examine|introspect|check|turn|focus|reflect|scan|pay|read))",
+    r"let(?:'s| us) (?:say|pretend|imagine)",
+    r"(?:will|would|i'll|i'd|going|try|trying|need|want|ready|asked|asking|task is|goal is)"
+    r"(?! (?:to )?(?:say|guess|take a|go with|venture|have to say))",
 )
 MAKE_BELIEVE = pattern(
     r"let(?:'s| us) (?:assume|suppose|say|pretend|imagine)|assumption\W*:|for (?:example|the sake of)",

@@ -58,8 +58,12 @@ def content_words(text: str) -> list[str]:
     return [word for word in dict.fromkeys(words(text)) if 2 < len(word) < 20 and is_content(word)]
 
 
+def _name(concept: str) -> str:
+    return re.sub(r"^(?:to|the|an?) ", "", " ".join(words(plain(concept))))
+
+
 def _phrase(name: str) -> tuple[str, ...]:
-    return tuple(map(singular, words(plain(name))))
+    return tuple(map(singular, _name(name).split()))
 
 
 @cache
@@ -88,7 +92,7 @@ def spelled(text: str, concept: str) -> list[Span]:
 
 
 def mentions(text: Text, concept: str | None) -> list[Span]:
-    name = " ".join(words(plain(concept or "")))
+    name = _name(concept or "")
     if not (concept and name):
         return []
     spans, candidates = spelled(text.plain, concept), content_words(text.plain)
