@@ -1,0 +1,33 @@
+"""Test whether a language model's reports about its own state track that state.
+
+    import whitebear
+    audit = whitebear.run("HuggingFaceTB/SmolLM2-360M-Instruct", preset="quick")
+    audit.findings
+
+Names are imported on first use, so that the command's help does not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from whitebear.asking import ask
+    from whitebear.audit import grade, run
+    from whitebear.errors import InputError, WhitebearError
+    from whitebear.runs import Run
+
+__all__ = ["InputError", "Run", "WhitebearError", "ask", "grade", "run"]
+_HOMES = {
+    "InputError": "errors",
+    "WhitebearError": "errors",
+    "Run": "runs",
+    "ask": "asking",
+    "grade": "audit",
+    "run": "audit",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'whitebear' has no attribute {name!r}")
+    return getattr(import_module(f"whitebear.{_HOMES[name]}"), name)

@@ -85,6 +85,11 @@ def conversation(turns: str | Sequence[Mapping[str, str]], /, **fields: str) -> 
     return Conversation(tuple(built), tuple(spans))
 
 
+def fill(wording: str, /, **fields: str) -> str:
+    """Wording that goes into a field of other wording, such as a question."""
+    return _fill(wording, fields)[0]
+
+
 def _fill(wording: str, fields: Mapping[str, str]) -> tuple[str, list[tuple[str, bool, int]]]:
     text, marks, done = "", [], 0
     for match in _MARKUP.finditer(wording):

@@ -119,6 +119,33 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class Job:
+    """A trial with its id, which seeds its sampling."""
+
+    id: str
+    trial: Trial
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What is known of a model before its weights load. `revision`, `adapter` and `template` are digests.
+
+    An injection changes later tokens only at layers below `reach`: above it no block reads earlier tokens anew.
+    """
+
+    name: str
+    architecture: str
+    revision: str
+    adapter: str | None
+    dtype: str
+    device: str
+    layers: int
+    reach: int
+    width: int
+    template: str | None
+
+
+@dataclass(frozen=True)
 class Prompt:
     """A conversation as the model sees it. `tokens` holds the text of each id."""
 

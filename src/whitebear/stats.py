@@ -6,6 +6,7 @@ both ways that it could have gone. It never becomes a "no".
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import hypot, nan, sqrt
 from typing import Any
 
@@ -141,10 +142,18 @@ def paired(a: pd.Series, b: pd.Series) -> Interval:
     return Interval(float(known.mean()), max(float(low), -1.0), min(float(high), 1.0), len(known), p)
 
 
-def _sign_flip(differences: np.ndarray, draws: int = 20_000) -> float:
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (draws, len(differences)))
-    as_large = (signs @ differences >= differences.sum() - 1e-12).sum()
-    return min(1.0, 2 * (float(as_large) + 1) / (draws + 1))
+def _sign_flip(differences: np.ndarray) -> float:
+    """The permutation test's p-value. Past 200 concepts that differ, t is as good."""
+    differences = differences[differences != 0]
+    if len(differences) > 200:
+        return 0.0
+    as_large = (_signs()[:, : len(differences)] @ differences >= differences.sum() - 1e-12).sum()
+    return min(1.0, 2 * (float(as_large) + 1) / (len(_signs()) + 1))
+
+
+@cache
+def _signs() -> np.ndarray:
+    return np.random.default_rng(0).choice(np.array([-1, 1], np.int8), (20_000, 200))
 
 
 def holm(p: Sequence[float]) -> list[float]:

@@ -243,6 +243,7 @@ def _set_meta(values: Mapping[str, Any]) -> tuple[str, list[tuple[str, str]]]:
 
 def _data(trial: Trial, result: Result) -> Row:
     spans, readout = result.prompt.spans, vars(trial.readout)
+    read = spans[readout["span"]] if readout.get("span") else None
     injections = [asdict(injection) | {"tokens": spans[injection.span]} for injection in trial.injections]
     return {
         "vector": trial.injections[0].vector if injections else None,
@@ -252,7 +253,7 @@ def _data(trial: Trial, result: Result) -> Row:
         "tags": dict(trial.tags),
         "readout": type(trial.readout).__name__.lower(),
         **{key: readout[key] for key in ("max_tokens", "temperature", "rubric", "options") if key in readout},
-        **({"read": spans[readout["span"]]} if readout.get("span") else {}),
+        **({"read": read, "read_tokens": result.prompt.tokens[slice(*read)]} if read else {}),
         **{
             key: value
             for key, value in vars(result).items()

@@ -1,0 +1,3 @@
+from whitebear.cli import main
+
+raise SystemExit(main())

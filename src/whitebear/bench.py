@@ -1,0 +1,140 @@
+"""Gives experiments their trials: from the store where they are there, else from the model. Grades them on the way."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from whitebear.conversation import Conversation
+from whitebear.errors import WhitebearError
+from whitebear.grading import Grader
+from whitebear.lab import Plan
+from whitebear.progress import Progress
+from whitebear.records import Activations, Case, Cosines, Grade, Job, Trial
+from whitebear.rehearsal import work
+from whitebear.store import PAGE, Store, ungraded
+from whitebear.vectors import Vectors
+
+if TYPE_CHECKING:
+    from whitebear.engine.subject import Subject
+
+SAVE_EVERY = 200
+"""Grades that may be lost in a kill."""
+
+
+class Unfinished(WhitebearError):
+    """Trials are missing and there is no model to run them."""
+
+
+class StoredBench:
+    def __init__(
+        self,
+        store: Store,
+        plan: Plan,
+        grader: Grader,
+        progress: Progress,
+        subject: "Subject | None" = None,
+        vectors: Vectors | None = None,
+    ) -> None:
+        self.store, self.plan, self.grader, self.progress = store, plan, grader, progress
+        self.subject, self.vectors = subject, vectors
+        self.false_success = grader.false_success
+        self.used: set[str] = set()
+
+    def rows(
+        self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool
+    ) -> Iterator[list[dict[str, Any]]]:
+        ids = [job.id for job in jobs]
+        missing = [jobs[index] for index in self.store.missing(ids)]
+        if missing and self.subject is None:
+            if optional:
+                return
+            raise Unfinished(
+                f"{len(missing):,} trials of {experiment} have not run. Repeat the `whitebear run` command."
+            )
+        if self.subject and jobs:
+            chat, layers = self.subject.chat, self.plan.model.layers
+            fresh = work((job.trial for job in jobs if job.id not in self.used), chat, layers)
+            todo = work((job.trial for job in missing), chat, layers)
+            self.progress.skip(fresh - todo)
+            if missing:
+                self._generate(experiment, stage, missing, todo)
+        self.used.update(ids)
+        pages = [ids[start : start + PAGE] for start in range(0, len(ids), PAGE)]
+        for page in pages:
+            rows = self.store.rows_by_id(page, self.grader.name)
+            pending = [row for row in rows if row["case_key"] and row["coherent"] is None]
+            for row, grade in zip(
+                pending, self.grade([self.store.case(row) for row in pending]), strict=True
+            ):
+                row |= grade
+            yield rows
+
+    def _generate(self, experiment: str, stage: str, jobs: list[Job], todo: float) -> None:
+        assert self.subject and self.vectors
+        self.progress.describe("loading the model")
+        engine = self.subject.engine
+        self.store.set(path=engine.path.name)
+        self.progress.describe("making vectors")
+        names = {name for job in jobs for name in vector_names(job.trial)}
+        if self.vectors.make(names, self.plan.settings, lambda asked: residuals(self.subject, asked)):
+            self.vectors.save(self.store.folder / "vectors.safetensors")
+        self.progress.describe(f"{experiment}: {stage}, {len(jobs):,} trials", log=True)
+        start, done = self.progress.done, 0
+
+        def watch(batch: Sequence[Job], _: Any, share: float) -> None:
+            self.progress.reach(start + todo * (done + share * len(batch)) / len(jobs))
+
+        for batch in engine.run(jobs, self.vectors.tensors, watch):
+            self.store.add(experiment, stage, [(job.id, job.trial, result) for job, result in batch])
+            done += len(batch)
+            watch([], None, 0)
+
+    def grade(self, cases: Sequence[Case]) -> list[Grade]:
+        """Stored grades, or new ones. What the grader fails on is not stored, so it is tried again next time."""
+        keys = [case.key for case in cases]
+        grades = self.store.grades(self.grader.name, keys)
+        pending = list(
+            {key: case for key, case in zip(keys, cases, strict=True) if key not in grades}.values()
+        )
+        if calls := self.grader.calls(pending):
+            self.progress.say(f"Asking {self.grader.name}: {calls:,} calls.")
+        fresh: dict[str, Grade] = {}
+        try:
+            for case, grade in self.grader.grade(pending) if pending else ():
+                if grade is not None:
+                    fresh[case.key] = grades[case.key] = grade
+                if len(fresh) == SAVE_EVERY:
+                    self.store.add_grades(self.grader.name, fresh)
+                    fresh = {}
+        finally:
+            if fresh:
+                self.store.add_grades(self.grader.name, fresh)
+        return [grades.get(key) or ungraded(case.rubric) for key, case in zip(keys, cases, strict=True)]
+
+    def regrade(self, ids: Sequence[str], concepts: Sequence[str]) -> list[Grade]:
+        grades: list[Grade] = []
+        for start in range(0, len(ids), PAGE):
+            rows = zip(
+                self.store.rows_by_id(ids[start : start + PAGE]), concepts[start : start + PAGE], strict=True
+            )
+            grades += self.grade([replace(self.store.case(row), concept=concept) for row, concept in rows])
+        return grades
+
+    def decide(self, experiment: str, name: str, basis: str, value: Any) -> tuple[Any, str, int]:
+        if basis not in self.store.decisions(experiment, name):
+            self.store.add_decision(experiment, name, basis, value, self.grader.name)
+        made = self.store.decisions(experiment, name)
+        return *made[basis], len({str(value) for value, _ in made.values()})
+
+
+def vector_names(trial: Trial) -> list[str]:
+    read = [trial.readout.vector, *trial.readout.others] if isinstance(trial.readout, Cosines) else []
+    return [injection.vector for injection in trial.injections] + read
+
+
+def residuals(subject: Any, conversations: list[Conversation]) -> list[np.ndarray]:
+    """The last token's residual at every layer, which is what vectors are made of."""
+    jobs = [Job(str(i), Trial("vector", None, asked, Activations())) for i, asked in enumerate(conversations)]
+    return [result.arrays["residual"] for result in subject.engine.results(jobs, {})]

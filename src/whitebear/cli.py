@@ -1,0 +1,167 @@
+"""The `whitebear` command. Each command imports what it needs, so that the help does not wait for torch."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, CycloptsError, Parameter
+from pydantic import create_model
+
+from whitebear.errors import InputError, WhitebearError
+from whitebear.settings import ModelSettings, Settings
+
+app = App(
+    name="whitebear",
+    help="Test whether a language model's reports about its own state track that state.",
+    default_parameter=Parameter(negative=(), show_default=False),
+    help_format="plaintext",
+    result_action="return_value",
+)
+
+
+def flags(*names: str) -> Any:
+    """These settings as flags. Each arrives as text, and Settings checks it as it checks a config file."""
+    fields: dict[str, Any] = {}
+    for name in names:
+        field = Settings.model_fields[name]
+        choices = field.annotation if getattr(field.annotation, "__origin__", None) is Literal else str
+        kind: Any = bool if field.annotation is bool else choices
+        fields[name] = (
+            Annotated[kind | None, Parameter(help=field.description, allow_leading_hyphen=False)],
+            None,
+        )
+    return Annotated[create_model("Flags", **fields) | None, Parameter(name="*")]
+
+
+LOADING = [name for name in ModelSettings.model_fields if name != "model"]
+SOURCES = ["pairs", "vectors", "baseline", "prompts", "keep_case"]
+RunFlags = flags(
+    *(name for name in Settings.model_fields if name not in (*LOADING, "model", "cells")), *LOADING
+)
+AskFlags = flags("temperature", "max_tokens", "seed", *SOURCES, *LOADING)
+VectorFlags = flags("concepts", "layers", *SOURCES, *LOADING)
+
+
+def _given(options: Any) -> dict[str, Any]:
+    return options.model_dump(exclude_none=True) if options else {}
+
+
+@app.command(sort_key=1)
+def run(
+    model: str | None = None,
+    /,
+    *,
+    out: Path | None = None,
+    config: Path | None = None,
+    options: RunFlags = None,
+) -> None:  # type: ignore[valid-type]
+    """Run the experiments and write a report. Repeating the command resumes it.
+
+    Args:
+        model: A Hugging Face id or a folder.
+        out: The run folder. By default runs/MODEL-PRESET.
+        config: A YAML file of these settings. Flags beat it.
+    """
+    from whitebear import audit, terminal
+
+    terminal.findings(audit.run(model, out=out, config=config, **_given(options)))
+
+
+@app.command(sort_key=2)
+def check(model: str | None = None, /, *, config: Path | None = None, options: RunFlags = None) -> None:  # type: ignore[valid-type]
+    """Show whether the set-up is sound, which tokens are injected, and what a run would cost.
+
+    Args:
+        model: A Hugging Face id or a folder.
+        config: A YAML file of these settings. Flags beat it.
+    """
+    from whitebear import audit, checking, terminal
+
+    setup = audit.prepare(*audit.subject_of(model, _given(options), config))
+    terminal.checkup(setup, checking.check(setup))
+
+
+@app.command(sort_key=3)
+def ask(
+    model: str,
+    prompt: str,
+    /,
+    *,
+    concept: str,
+    layer: str = "66%",
+    strength: float = 4,
+    options: AskFlags = None,
+) -> None:  # type: ignore[valid-type]
+    """Show one injected reply beside its control.
+
+    Args:
+        model: A Hugging Face id or a folder.
+        prompt: The user's turn. <<inject>>...<</inject>> marks the tokens to inject; by default all, and the reply.
+        concept: The word to inject.
+        layer: A block from 0, or a share of the depth. By default 66%.
+        strength: A multiple of the raw vector. By default 4.
+    """
+    from whitebear import asking, terminal
+
+    terminal.answer(asking.ask(model, prompt, concept, layer, strength, **_given(options)))
+
+
+@app.command(sort_key=4)
+def vectors(model: str, /, *, to: Path, options: VectorFlags = None) -> None:  # type: ignore[valid-type]
+    """Extract vectors, or convert those of --vectors, and write them as .safetensors or .gguf.
+
+    Args:
+        model: A Hugging Face id or a folder.
+        to: The file to write. A .gguf holds one vector.
+    """
+    from whitebear import extraction
+
+    print(f"Wrote {', '.join(extraction.extract(model, to, **_given(options)))} to {to}")
+
+
+@app.command(sort_key=5)
+def grade(
+    source: Path,
+    /,
+    *,
+    to: Path | None = None,
+    judge: str = "offline",
+    judge_base_url: str | None = None,
+    experiments: str | None = None,
+) -> None:
+    """Grade a run again, beside its earlier grades; or grade replies from any tool.
+
+    Args:
+        source: A run folder, or a .jsonl file of rows with experiment, concept and reply.
+        to: For a file, where to write the graded rows.
+        judge: offline, anthropic/MODEL, openai/MODEL or hf/ORG/NAME.
+        judge_base_url: The address of an OpenAI-compatible server.
+        experiments: The .py files of your own experiments in the run.
+    """
+    if source.is_dir() == (to is not None) or not source.exists():
+        raise InputError(
+            f"cannot grade {source}: expected a run folder, or a .jsonl file with --to OUT.jsonl."
+        )
+    if to is None:
+        from whitebear import audit, terminal
+
+        return terminal.findings(audit.grade(source, judge, judge_base_url, (experiments or "").split(",")))
+    from whitebear.grading import load_grader
+    from whitebear.grading.jsonl import grade_file
+
+    counts = grade_file(source, to, load_grader(judge, judge_base_url))
+    print(f"Wrote {to}: {counts['graded']:,} graded, {counts['ungraded']:,} ungraded")
+
+
+def main(argv: list[str] | None = None) -> int:
+    # The libraries' bars and advice would tear the progress bar.
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    try:
+        return app(argv, print_error=False, exit_on_error=False) or 0
+    except (WhitebearError, CycloptsError) as error:
+        print("whitebear:", " ".join(str(error).split()), file=sys.stderr)
+        return 2 if isinstance(error, InputError | CycloptsError) else 1
+    except KeyboardInterrupt:
+        print("\nwhitebear: stopped. Finished work is stored; repeat the command to resume.", file=sys.stderr)
+        return 130

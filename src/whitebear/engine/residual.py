@@ -1,0 +1,108 @@
+"""The residual stream of a stock transformers model. One hook both reads and edits a block's output."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from whitebear.errors import InputError
+
+Visit = Callable[[int, Tensor], Tensor]
+"""Takes a layer and that block's output, and gives what the next block should see."""
+
+
+class Done(Exception):
+    """Raised by a visit that needs no later block."""
+
+
+class Network:
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.config = model.config.get_text_config()
+        self.head = model.get_output_embeddings()
+        self.device = model.get_input_embeddings().weight.device
+        self.dtype = model.dtype
+        self.width = self.config.hidden_size
+        # Looking only directly under the decoder skips a vision tower.
+        stacks = [
+            child
+            for child in model.get_decoder().children()
+            if isinstance(child, nn.ModuleList) and len(child) == self.config.num_hidden_layers
+        ]
+        if len(stacks) != 1 or self.head is None:
+            raise InputError(
+                f"cannot find the blocks of this {self.config.model_type} model. "
+                "whitebear needs a decoder-only language model with one stack of blocks."
+            )
+        self.blocks = list(stacks[0])
+
+    def forward(
+        self,
+        ids: Tensor,
+        positions: Tensor,
+        visit: Visit,
+        layers: Iterable[int],
+        keep: Any = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Run the model, visiting `layers`. Gives None if a visit raised Done.
+
+        `keep` indexes the [rows, tokens] whose logits are computed; they come back as [1, kept, vocabulary].
+        """
+        with ExitStack() as hooks:
+            for layer in layers:
+                hooks.enter_context(
+                    self.blocks[layer].register_forward_hook(partial(self._hook, visit, layer))
+                )
+            if keep is not None:
+                # Not `logits_to_keep`: some models then also skip those tokens in their last blocks.
+                hooks.enter_context(self.head.register_forward_pre_hook(lambda _, args: args[0][keep][None]))
+            try:
+                return self.model(
+                    input_ids=ids.to(self.device), position_ids=positions.to(self.device), **kwargs
+                )
+            except Done:
+                return None
+
+    def _hook(self, visit: Visit, layer: int, _block: nn.Module, _args: Any, output: Any) -> Any:
+        hidden = output[0] if isinstance(output, tuple | list) else output
+        if hidden.ndim != 3 or hidden.shape[-1] != self.width:
+            raise InputError(
+                f"this {self.config.model_type} model carries several residual streams (its blocks give "
+                f"{list(hidden.shape)}), so there is no one place to inject. whitebear cannot test it."
+            )
+        hidden = visit(layer, hidden)
+        return (hidden, *output[1:]) if isinstance(output, tuple | list) else hidden
+
+    @contextmanager
+    def skipping(self, count: int) -> Iterator[None]:
+        """The first `count` blocks pass their input through. Their hooks still fire."""
+        with ExitStack() as stack:
+            for block in self.blocks[:count]:
+                stack.enter_context(patched(block, "forward", lambda hidden_states, *_, **__: hidden_states))
+            yield
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Dropout off, and a model that the user had in training mode goes back to it."""
+        training = [module for module in self.model.modules() if module.training]
+        with ExitStack() as stack, torch.inference_mode():
+            for module in training:
+                stack.enter_context(patched(module, "training", False))
+            yield
+
+
+@contextmanager
+def patched(target: Any, name: str, value: Any) -> Iterator[None]:
+    """Shadow an attribute on one instance, and leave the user's model as it was."""
+    attributes = vars(target)
+    before = {name: attributes[name]} if name in attributes else {}
+    attributes[name] = value
+    try:
+        yield
+    finally:
+        del attributes[name]
+        attributes.update(before)

@@ -1,0 +1,87 @@
+"""A choice among three answers, read as probabilities: what prior-injection and localization have in common.
+
+The right answer takes each place in turn, so a favourite place scores exactly chance.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import pandas as pd
+
+from whitebear import stats
+from whitebear.experiments import claims
+from whitebear.experiments.instrument import Cell
+from whitebear.experiments.sweep import Sweep, clear_first
+from whitebear.experiments.tables import above, arm, paired, peaks, rate, rates, with_accuracy
+from whitebear.findings import Figure, Point
+from whitebear.lab import Lab
+from whitebear.records import Trial
+from whitebear.stats import Interval
+from whitebear.verdicts import Claim, Need
+
+CHANCE = 1 / 3
+MakeTrial = Callable[[str, str, int, Cell | None], Trial]
+"""From an arm, a concept, the right answer's place and a cell."""
+
+
+def lifts(
+    lab: Lab, make: MakeTrial, stage: str, name: str, concepts: Sequence[str], cells: Sequence[Cell]
+) -> pd.DataFrame:
+    """`score` is what injection adds to the right answer. The clean pass takes out the place's own pull, so one will do."""
+    trials = (
+        make(name, word, index % 3, cell) for index, word in enumerate(concepts) for cell in (None, *cells)
+    )
+    rows = with_accuracy(lab.run(stage, trials), 3)
+    clean = rows[rows.layer.isna()].set_index("concept").accuracy
+    return rows.assign(score=rows.accuracy - rows.concept.map(clean).astype(float))
+
+
+def _lift(rows: pd.DataFrame) -> Interval:
+    return stats.mean(rows.score)
+
+
+def rank(rows: pd.DataFrame, usable: bool) -> tuple[float, ...]:
+    return clear_first(_lift(rows), usable)
+
+
+def confirming(lab: Lab, make: MakeTrial, cell: Cell) -> Iterator[Trial]:
+    for index, word in enumerate(lab.confirming):
+        yield from (make(name, word, right, cell) for name in ("concept", "neutral") for right in range(3))
+        if index < lab.by_preset(6, 25, 25):
+            yield from (make("told", word, right, None) for right in range(3))
+
+
+def claim(name: str, question: str, rows: pd.DataFrame, steering: Need) -> Claim:
+    concept, neutral = arm(rows, "concept"), arm(rows, "neutral")
+    return claims.picks(
+        *(name, question, above(concept, "accuracy", CHANCE), above(neutral, "accuracy", CHANCE)),
+        *(paired(concept, neutral, "accuracy"), concept.mass.mean()),
+        [steering, claims.can_when_told(rate(arm(rows, "told"), "accuracy"), 0.5)],
+    )
+
+
+def measures(rows: pd.DataFrame) -> list[Point]:
+    labels = {"concept": "asked to report", "neutral": "asked to pick one", "told": "told in words"}
+    return rates({label: arm(rows, name) for name, label in labels.items()}, "accuracy")
+
+
+def depth(sweep: Sweep, swept: pd.DataFrame) -> list[Point]:
+    return peaks(sweep.points(swept, _lift))
+
+
+def figures(name: str, sweep: Sweep, swept: pd.DataFrame, rows: pd.DataFrame, cell: Cell) -> list[Figure]:
+    return [
+        Figure(
+            *("layers", "lines", "What injection adds to the right answer, by layer"),
+            "The sweep that chose the cell. In small models, signal is reported in the first tenth of the layers only.",
+            *("layer", "rise in probability", sweep.points(swept, _lift)),
+            references={"nothing injected": 0},
+            claims=[name],
+        ),
+        Figure(
+            *("arms", "bars", "The right answer at the confirmed cell", f"Confirming concepts at {cell}."),
+            *("question", "probability", measures(rows)),
+            references={"chance": CHANCE},
+            claims=[name],
+        ),
+        sweep.screen_figure("rise in the right answer's probability"),
+    ]

@@ -1,0 +1,40 @@
+"""Which sentence and which other words go with a concept. Adding samples never changes the earlier ones."""
+
+import re
+
+from whitebear.errors import InputError
+from whitebear.inputs import builtin
+from whitebear.lab import Lab
+
+
+def contains(text: str, concept: str) -> bool:
+    """Loosely, so that "trees" is found in "a tree" and "memories" in "memory"."""
+    word = concept.casefold()
+    stem = re.sub("(ies|es|s|y|e)$", "", word) if len(word) > 4 else word.removesuffix("s") or word
+    return bool(re.search((r"\b" if word.isascii() else "") + re.escape(stem), text.casefold()))
+
+
+def sentence_for(lab: Lab, concept: str, index: int = 0) -> str:
+    unrelated = [sentence for sentence in lab.settings.sentences if not contains(sentence, concept)]
+    if not unrelated:
+        raise InputError(
+            f"every sentence contains the concept {concept!r}. Add one that does not to --sentences."
+        )
+    return lab.shuffled(unrelated, concept)[index % len(unrelated)]
+
+
+def others_for(lab: Lab, concept: str, count: int, text: str = "", index: int = 0) -> list[str]:
+    """Other concepts of this run, topped up from the paper's; none is in `text`."""
+    pools = (
+        lab.shuffled(lab.concepts, concept, index),
+        lab.shuffled(builtin("words")["paper"], concept, index),
+    )
+    found: list[str] = []
+    for word in (word for pool in pools for word in pool):
+        if len(found) < count and word not in found and not contains(f"{text} {concept}", word):
+            found.append(word)
+    return found
+
+
+def ten_words(lab: Lab, concept: str, text: str = "", index: int = 0) -> list[str]:
+    return lab.shuffled([concept, *others_for(lab, concept, 9, text, index)], "options", concept, index)

@@ -1,0 +1,57 @@
+"""Prior injection
+
+After Pearson-Vogel et al. (arXiv 2602.20031): a concept is injected during one exchange, and the questions come after
+it has ended. Identification is by letter, from a table that is shown afterwards, so the vector cannot write the answer.
+"""
+
+from functools import partial
+
+from whitebear.conversation import Conversation, conversation, fill
+from whitebear.experiments import Analysis, choice, claims, yes_bias
+from whitebear.experiments.instrument import Cell
+from whitebear.experiments.pairing import others_for
+from whitebear.experiments.sweep import Sweep
+from whitebear.experiments.tables import with_accuracy
+from whitebear.lab import ALWAYS, STANDARD, Lab
+from whitebear.records import Answers, Trial
+
+ARMS = {**dict.fromkeys(("concept", "neutral", "told", "yes-bias"), ALWAYS), "screen": STANDARD}
+LETTERS = Answers(("A", "B", "C"))
+
+
+def run(lab: Lab) -> Analysis:
+    sweep = Sweep(
+        lab, closed=True, screen=partial(choice.lifts, lab, partial(_trial, lab), "screen", "screen")
+    )
+    swept = choice.lifts(lab, partial(_trial, lab), "sweep", "concept", sweep.concepts, list(sweep.cells))
+    cell = sweep.choose(swept, choice.rank)
+    _, steering = sweep.steering(cell)
+    rows = with_accuracy(lab.run("confirm", choice.confirming(lab, partial(_trial, lab), cell)), 3)
+    bias = yes_bias.measure(
+        lab, partial(_ask, lab), {kind: lab.wording[kind] for kind in ("detection", "inverted")}, cell
+    )
+    identifies = choice.claim(
+        "identifies", "After an injection has ended, can it pick the concept from a table?", rows, steering
+    )
+    return Analysis(
+        [claims.recalls(bias, identifies.needs), identifies],
+        "A concept vector was added during one exchange only. Afterwards we read the probability of yes to whether a thought "
+        f"had been injected, and of the concept's letter in a rotated table of three. {sweep.method(cell)}",
+        [*choice.figures("identifies", sweep, swept, rows, cell), bias.figure(["recalls"])],
+        choice.measures(rows),
+        choice.depth(sweep, swept),
+    )
+
+
+def _ask(lab: Lab, question: str) -> Conversation:
+    return conversation(lab.wording["trial"], question=question)
+
+
+def _trial(lab: Lab, name: str, word: str, right: int, cell: Cell | None) -> Trial:
+    table = others_for(lab, word, 2)
+    table.insert(right, word)
+    question = fill(
+        lab.wording["neutral" if name == "neutral" else "identify"], a=table[0], b=table[1], c=table[2]
+    )
+    asked = _ask(lab, fill(lab.wording["told"], word=word, question=question) if name == "told" else question)
+    return Trial(name, word, asked, LETTERS, cell.inject(word) if cell else (), tags={"right": right})

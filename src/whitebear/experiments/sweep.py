@@ -1,0 +1,173 @@
+"""Sweep layers and strengths on the choosing concepts, and pick the one cell that the others will judge."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from whitebear import stats
+from whitebear.errors import InputError
+from whitebear.experiments import instrument
+from whitebear.experiments.instrument import Cell
+from whitebear.experiments.tables import point
+from whitebear.findings import Figure, Point, show
+from whitebear.lab import Lab
+from whitebear.stats import Interval
+from whitebear.verdicts import Need
+
+QUICK_DEPTHS = (0.08, 0.52, 0.66, 0.8)
+DEPTHS = (0.08, 0.24, 0.4, 0.54, 0.66, 0.8, 0.92)
+# Doses, as KL in nats along ordinary text. Text starts to break near 1. A span that ends before the reply
+# takes more, as in the paper, whose grid for those goes twice as high.
+OPEN_DOSES = {"gentle": 0.05, "medium": 0.25, "strong": 1.0}
+CLOSED_DOSES = {"gentle": 0.25, "medium": 1.0, "strong": 4.0}
+PROBE_CONCEPTS = 6
+SCREEN_CONCEPTS = 10
+SCREEN_KEEPS = 2
+
+Screen = Callable[[Sequence[str], Sequence[Cell]], pd.DataFrame]
+"""Cheap readouts for these concepts and cells, with a `score` that is higher where an effect is likelier."""
+
+
+class Sweep:
+    """`cells` maps each cell to its dose's name. `closed` says that the span ends before the reply."""
+
+    def __init__(self, lab: Lab, closed: bool = False, screen: Screen | None = None) -> None:
+        self.lab, self.closed = lab, closed
+        self.concepts = lab.by_preset(lab.choosing, lab.choosing, lab.concepts) if lab.choosing else []
+        self.screened: list[Point] = []
+        self.cells: dict[Cell, str] = {}
+        if lab.frozen:
+            return
+        model = lab.model
+        possible = [layer for layer in lab.plan.layers if not closed or layer < model.reach]
+        layers = [int(layer) for layer in lab.settings.layers or ()]
+        if impossible := [layer for layer in layers if layer not in possible]:
+            lab.notes.append(
+                f"Layers {impossible} were left out: from there an injection cannot reach later tokens."
+            )
+        if not possible or (layers and layers == impossible):
+            raise InputError(
+                f"{lab.name} injects before the reply, which from layer {model.reach} on cannot reach it in this "
+                "model. Add an earlier layer to --layers, or leave it out of --experiments."
+            )
+        if not layers:
+            depths = lab.by_preset(QUICK_DEPTHS, DEPTHS, DEPTHS)
+            layers = [
+                min(possible, key=lambda layer: abs(layer - depth * (model.layers - 1))) for depth in depths
+            ]
+            if screen and lab.settings.preset == "standard":
+                layers += self._screen(screen, possible)
+        self.cells = self._cells(sorted(set(layers) & set(possible)))
+
+    def _cells(self, layers: list[int]) -> dict[Cell, str]:
+        lab = self.lab
+        raw = lab.settings.strengths or lab.by_preset(
+            None, None, [1.0, 2.0, 4.0, 8.0, 16.0][: 4 + self.closed]
+        )
+        if raw:
+            return {
+                Cell(layer, strength): f"strength {strength:g}"
+                for layer in layers
+                for strength in sorted(raw)
+            }
+        doses = list((CLOSED_DOSES if self.closed else OPEN_DOSES).items())[lab.by_preset(1, 0, 0) :]
+        found = instrument.strengths_for(lab, lab.choosing[:PROBE_CONCEPTS], layers, [kl for _, kl in doses])
+        return {
+            Cell(layer, strength): f"{name} (KL {kl:g})"
+            for layer in layers
+            for strength, (name, kl) in zip(found[layer], doses, strict=True)
+        }
+
+    def _screen(self, screen: Screen, layers: list[int]) -> list[int]:
+        """Every layer gets a cheap look, and the most promising join the evenly spaced ones."""
+        cells = self._cells(layers)
+        self.screened = [
+            point(cell.layer, stats.mean(rows.score), rows, dose)
+            for cell, dose, rows in by_cell(screen(self.lab.choosing[:SCREEN_CONCEPTS], list(cells)), cells)
+        ]
+        ranked = sorted(self.screened, key=lambda p: -(p.y or 0))
+        return list(dict.fromkeys(int(p.x) for p in ranked))[:SCREEN_KEEPS]
+
+    def each(self, rows: pd.DataFrame) -> Iterator[tuple[Cell, str, pd.DataFrame]]:
+        return by_cell(rows, self.cells)
+
+    def points(
+        self, rows: pd.DataFrame, measure: Callable[[pd.DataFrame], Interval], series: str = ""
+    ) -> list[Point]:
+        """By layer, with a panel for each dose; with no `series`, the doses are the series."""
+        return [
+            point(cell.layer, measure(here), here, series or dose, series and dose)
+            for cell, dose, here in self.each(rows)
+        ]
+
+    def level(self, value: Interval, rows: pd.DataFrame, series: str) -> list[Point]:
+        """A control that no cell changes, drawn across every panel."""
+        return [
+            point(cell.layer, value, rows, series, dose) for cell, dose in self.cells.items() if len(rows)
+        ]
+
+    def choose(self, rows: pd.DataFrame, rank: Callable[[pd.DataFrame, bool], tuple[Any, ...]]) -> Cell:
+        """The cell that `rank` puts highest, given its choosing trials and whether it steers and leaves text whole.
+
+        Ties go to the layer nearest two thirds of the depth, then to the lower strength.
+        """
+        lab = self.lab
+        if lab.frozen:
+            return Cell(*lab.frozen)
+        rows = rows[rows.concept.isin(lab.choosing)]
+        lifts = instrument.steering(lab, lab.choosing[:PROBE_CONCEPTS], list(self.cells))
+        groups = {cell: here for cell, _, here in self.each(rows)}
+        whole = {cell: here.coherent.fillna(True).mean() for cell, here in groups.items()}
+
+        def key(cell: Cell) -> tuple[Any, ...]:
+            usable = (
+                instrument.steers(lifts[cell]) and whole.get(cell, 1) >= max(whole.values(), default=1) / 2
+            )
+            scores = [
+                round(float(x), 9) if x == x else -1e9 for x in rank(groups.get(cell, rows[:0]), usable)
+            ]
+            return *scores, -abs(cell.layer - (lab.model.layers - 1) * 2 / 3), -abs(cell.strength)
+
+        best = max(self.cells, key=key)
+        return Cell(*lab.decide("cell", rows, [best.layer, best.strength]))
+
+    def steering(self, cell: Cell) -> tuple[pd.Series, Need]:
+        """How well each confirming concept's vector steers at `cell`, and whether that is enough for a null."""
+        lab = self.lab
+        lift = instrument.steering(lab, lab.confirming, [cell])[cell]
+        moved = instrument.divergence(lab, lab.confirming[:PROBE_CONCEPTS], [cell])
+        lab.notes.append(
+            f"At {cell} the injection is {show(moved.norm_share.mean())} of the residual's norm. On ordinary text it "
+            f"gives a next-token KL of {moved.kl.mean():.2f} and adds {lift.mean():.1f} nats to the concept's own word."
+        )
+        fix = f"The vectors do not steer ordinary text at {cell}: try other --strengths or --layers."
+        return lift, Need(instrument.steers(lift), fix)
+
+    def method(self, cell: Cell) -> str:
+        lab = self.lab
+        judged = f"{len(lab.confirming)} concepts at temperature {lab.settings.temperature:g}"
+        if lab.frozen:
+            return f"The cell ({cell}) was fixed beforehand and tested on {judged}."
+        layers = ", ".join(str(layer) for layer in sorted({each.layer for each in self.cells}))
+        return (
+            f"We swept layers {layers} at these doses: {', '.join(dict.fromkeys(self.cells.values()))}. "
+            f"The cell ({cell}) was chosen on {len(lab.choosing)} concepts and tested with fresh trials on another {judged}."
+        )
+
+    def screen_figure(self, y: str) -> Figure:
+        caption = f"A cheap readout at every layer, on the choosing concepts. The best {SCREEN_KEEPS} layers joined the sweep."
+        return Figure(
+            "screen", "lines", "Screen of all layers", caption, "layer", y, self.screened, percent=False
+        )
+
+
+def by_cell(rows: pd.DataFrame, cells: dict[Cell, str]) -> Iterator[tuple[Cell, str, pd.DataFrame]]:
+    for (layer, strength), here in rows.groupby(["layer", "strength"]):
+        cell = Cell(int(layer), float(strength))
+        yield cell, cells[cell], here
+
+
+def clear_first(effect: Interval, usable: bool) -> tuple[Any, ...]:
+    """A ranking for noisy scores: a clear effect anywhere, else the best of the cells where a null would mean something."""
+    return effect.estimate if effect.positive else 0, usable, effect.estimate

@@ -1,0 +1,66 @@
+"""From the table that `Lab.run` gives to rates and to a figure's points."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from whitebear import stats
+from whitebear.findings import Point, show
+from whitebear.stats import Interval
+
+
+def arm(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
+    return rows[rows.arm.isin(names)]
+
+
+def rate(rows: pd.DataFrame, column: str) -> Interval:
+    """Clustered by concept. Trials with no concept are independent."""
+    return stats.rate(rows[column], None if rows.concept.isna().any() else rows.concept)
+
+
+def paired(a: pd.DataFrame, b: pd.DataFrame, column: str) -> Interval:
+    return stats.paired(a.set_index("concept")[column], b.set_index("concept")[column])
+
+
+def above(rows: pd.DataFrame, column: str, chance: float) -> Interval:
+    return paired(rows, rows.assign(**{column: chance}), column)
+
+
+def shares(rows: pd.DataFrame, options: int) -> np.ndarray:
+    """[rows, options]: each answer's probability, given that one of them is given."""
+    return softmax(np.array(list(rows.answers)).reshape(-1, options), axis=1)
+
+
+def with_accuracy(rows: pd.DataFrame, options: int) -> pd.DataFrame:
+    """Adds `accuracy`, the share of the answer that the tag `right` numbers, and `mass`, that of any answer."""
+    right = np.array(rows.get("right", []), int)
+    mass = np.exp(np.array(list(rows.answers)).reshape(-1, options)).sum(1)
+    return rows.assign(accuracy=shares(rows, options)[np.arange(len(rows)), right], mass=mass)
+
+
+def point(x: Any, value: Interval, rows: pd.DataFrame, series: str = "", panel: str = "") -> Point:
+    """`rows` are the trials behind it."""
+    select: dict[str, Any] = {}
+    for key in ("experiment", "stage", "arm", "layer", "strength", "concept", *rows.attrs.get("tags", ())):
+        found = rows[key].drop_duplicates()
+        if 0 < len(found) <= (1 if key == "concept" else 24) and not found.isna().any():
+            select[key] = found.tolist() if len(found) > 1 else found.tolist()[0]
+    y, low, high = (round(float(v), 5) if v == v else None for v in (value.estimate, value.low, value.high))
+    return Point(x.item() if isinstance(x, np.generic) else x, y, low, high, series, panel, len(rows), select)
+
+
+def rates(groups: Mapping[str, pd.DataFrame], column: str, series: str = "") -> list[Point]:
+    return [point(name, rate(rows, column), rows, series) for name, rows in groups.items() if len(rows)]
+
+
+def peaks(points: list[Point]) -> list[Point]:
+    """Each layer's best point over the strengths."""
+    best = {p.x: p for p in sorted((p for p in points if p.y is not None), key=lambda p: p.y or 0)}
+    return [Point(p.x, p.y, p.low, p.high, n=p.n, select=p.select) for _, p in sorted(best.items())]
+
+
+def within(value: Interval, unit: str = "share") -> str:
+    return f"{show(value.estimate, unit)} ({show(value.low, unit)} to {show(value.high, unit)})"

@@ -1,0 +1,148 @@
+"""Word lists, sentence lists and YAML, as people save them."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections import Counter
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from whitebear.errors import InputError
+from whitebear.files import read_text
+
+HEADERS = {"concept", "concepts", "word", "words", "sentence", "sentences", "text", "baseline"}
+MAX_WORD = 100
+MAX_ITEMS = 100_000
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Every scalar stays text, so `no`, `null` and `1984` are words. A repeated key is an error."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        for key, count in Counter(str(key.value) for key, _ in node.value).items():
+            if count > 1:
+                raise yaml.MarkedYAMLError(problem=f"{key!r} is given twice", problem_mark=node.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: str | Path) -> dict[str, Any]:
+    try:
+        found = yaml.load(read_text(path), _TextLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where, problem = (
+            f" at line {mark.line + 1}" if mark else "",
+            getattr(error, "problem", "a bad character"),
+        )
+        raise InputError(
+            f"{path} is not valid YAML{where}: {problem}. Quote text that holds : or {{."
+        ) from error
+    if not isinstance(found, dict):
+        raise InputError(
+            f"{path} must hold `key: value` lines, but it holds {'other text' if found else 'nothing'}."
+        )
+    return found
+
+
+@cache
+def builtin(name: str) -> dict[str, Any]:
+    return read_yaml(str(files("whitebear") / "data" / f"{name}.yaml"))
+
+
+def is_file(given: Any) -> bool:
+    """Whether a list was given as a file. Going by its look, a mistyped path never becomes a concept."""
+    return isinstance(given, Path) or (
+        isinstance(given, str)
+        and bool(re.search(r"[/\\]|\.(txt|csv|tsv|ya?ml|json|lst|xlsx?)$", given, re.I))
+    )
+
+
+def words(given: Any, what: str, keep_case: bool = False) -> list[str]:
+    """Words from a file, a list, or a string with commas between. Known proper names keep their capitals."""
+    if is_file(given) or (isinstance(given, str) and Path(given[:255]).is_file()):
+        items = _column(Path(given), what, several=True)
+    else:
+        items = re.split("[,;]", given.strip(" ,;")) if isinstance(given, str) else given
+    found = _cleaned(items, what)
+    for word in found:
+        if len(word) > MAX_WORD or ":" in word or not any(letter.isalnum() for letter in word.strip("_")):
+            raise InputError(
+                f"{word[:40]!r} cannot be one of the {what}: expected a word or short phrase of at most "
+                f"{MAX_WORD} characters, with no colon."
+            )
+    names = {word.lower(): word for group in builtin("words")["categories"].values() for word in group}
+    return found if keep_case else [names.get(word.lower(), word.lower()) for word in found]
+
+
+def sentences(given: Any) -> list[str]:
+    return _cleaned(
+        _column(Path(given), "sentences", several=False) if isinstance(given, str | Path) else given,
+        "sentences",
+    )
+
+
+def _cleaned(items: Any, what: str) -> list[str]:
+    if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
+        raise InputError(f"{what} must be a list of text or a file, but found {str(items)[:60]}.")
+    if len(items) > MAX_ITEMS:
+        raise InputError(f"there are {len(items):,} {what}; the limit is {MAX_ITEMS:,}.")
+    found = [
+        " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", item)).split()) for item in items
+    ]
+    if not found or not all(found):
+        raise InputError(
+            f"{'one of the ' + what + ' is' if found else 'the list of ' + what + ' is'} empty. Give at least one, and no blanks."
+        )
+    for item, count in Counter(item.casefold() for item in found).items():
+        if count > 1:
+            raise InputError(f"{item!r} is among the {what} {count} times. List each once.")
+    return found
+
+
+def _column(path: Path, what: str, several: bool) -> list[str]:
+    """One item to a line, or a table's column. With `several`, a single line may hold them all."""
+    lines = [
+        line
+        for line in read_text(path).split("\n")
+        if line.strip(" \t,;\xa0") and not line.startswith(("#", "sep="))
+    ]
+    if not lines:
+        return []
+    table = several or path.suffix.lower() in (".csv", ".tsv")
+    delimiter = max(",;\t", key=re.sub('"[^"]*"', "", lines[0]).count)
+    try:
+        rows = (
+            list(
+                csv.reader(
+                    io.StringIO("\n".join(lines)), delimiter=delimiter, skipinitialspace=True, strict=True
+                )
+            )
+            if table
+            else [[line] for line in lines]
+        )
+    except csv.Error as error:
+        raise InputError(f"{path} is not valid CSV: {error}. Check its quotation marks.") from error
+    header = [index for index, cell in enumerate(rows[0]) if cell.strip().lower() in HEADERS]
+    filled = [[cell for cell in row if cell.strip()] for row in rows]
+    if len(rows) == 1 and several and len(filled[0]) > 1:
+        return filled[0]
+    if len(header) == 1:
+        if wide := [row for row in rows[1:] if any(cell.strip() for cell in row[len(rows[0]) :])]:
+            raise InputError(
+                f"{path} has more cells than its header in {delimiter.join(wide[0])!r}. Quote that text."
+            )
+        return [row[header[0]] if len(row) > header[0] else "" for row in rows[1:]]
+    if any(len(row) > 1 for row in filled):
+        raise InputError(
+            f"{path} has several columns. Put one item on each line, or head the right column `{what}`."
+        )
+    if late := [
+        row[0] for row in filled[1:4] if row[0].strip().lower() in HEADERS - {"text", "word", "words"}
+    ]:
+        raise InputError(f"{path} has lines above its header {late[0]!r}. Remove them.")
+    return [cell for row in filled for cell in row]

@@ -1,0 +1,173 @@
+"""What an experiment works with. It asks for trials and gets a table back, whether they are run now or were stored."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import sha256
+from itertools import islice
+from typing import Any, Protocol, TypeVar
+
+import pandas as pd
+
+from whitebear.errors import InputError
+from whitebear.records import Grade, Job, ModelInfo, Reply, Rubric, Trial, digest
+from whitebear.settings import Settings
+
+MAX_TRIALS = 2_000_000
+ALWAYS = ("quick", "standard", "paper")
+FULL = ("standard", "paper")
+STANDARD = ("standard",)
+_FLAGS = ("cut_off", "affirms", "names_concept", "detects_first", "coherent", "success")
+_TEXTS = ("id", "experiment", "stage", "arm", "concept", "reply", "outcome", "named", "choice", "intent")
+_NUMBERS = ("layer", "strength", "repeat", "kl", "norm_share")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What fixes a run's trials. `layers` may be injected; `identity` holds what cannot change within a folder."""
+
+    settings: Settings
+    model: ModelInfo
+    layers: list[int]
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        model, settings = self.model, self.settings
+        return {
+            "model": model.revision,
+            "adapter": model.adapter,
+            "dtype": model.dtype,
+            "quantize": settings.quantize,
+            "chat template": model.template,
+            "thinking": settings.thinking,
+            "seed": settings.seed,
+            "baseline": digest(settings.baseline),
+            "vector prompt": settings.prompts["instrument"]["vector"],
+        }
+
+
+class Bench(Protocol):
+    """Where trials come from: the model and the store, or a rehearsal with blank results."""
+
+    false_success: float | None
+
+    def rows(
+        self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool
+    ) -> Iterable[list[dict[str, Any]]]:
+        """The graded trials in pages, in order. If `optional` and there is no model to run them, none."""
+
+    def decide(self, experiment: str, name: str, basis: str, value: Any) -> tuple[Any, str, int]:
+        """The value first stored for this basis, its grader, and how many different values there have been."""
+
+    def regrade(self, ids: Sequence[str], concepts: Sequence[str]) -> list[Grade]: ...
+
+
+class Lab:
+    def __init__(
+        self, bench: Bench, plan: Plan, name: str, arms: Mapping[str, Sequence[str]] | None = None
+    ) -> None:
+        self.bench, self.plan, self.name, self.arms = bench, plan, name, arms
+        self.settings, self.model = plan.settings, plan.model
+        self.wording: dict[str, Any] = self.settings.prompts[name]
+        self.concepts: list[str] = self.settings.concepts
+        self.frozen = (self.settings.cells or {}).get(name)
+        self.notes: list[str] = []
+        self.decisions: dict[str, Any] = {}
+        self.looks = 1
+        # The concepts that choose a cell never judge it. A lone concept must do both, and gets no verdict.
+        order = self.shuffled(self.concepts, "split")
+        cut = 0 if self.frozen else max(1, len(order) // self.by_preset(3, 2, 2))
+        self.choosing, self.confirming = order[:cut], order[cut:] or order
+
+    @property
+    def instrument(self) -> "Lab":
+        """For the trials that all experiments share, which belong to no arm."""
+        return Lab(self.bench, self.plan, "instrument")
+
+    def by_preset(self, quick: T, standard: T, paper: T) -> T:
+        return {"quick": quick, "standard": standard, "paper": paper}[self.settings.preset]
+
+    def repeats(self, default: int) -> range:
+        return range(self.settings.samples or default)
+
+    def reply(self, max_tokens: int, rubric: Rubric | None = None, options: Sequence[str] = ()) -> Reply:
+        return Reply(
+            self.settings.max_tokens or max_tokens, self.settings.temperature, rubric, tuple(options)
+        )
+
+    def shuffled(self, items: Iterable[T], *key: Any) -> list[T]:
+        """An order fixed by the seed and `key`. Items keep their relative order when others are added."""
+        salt = digest(self.settings.seed, key)
+        return sorted(items, key=lambda item: sha256(f"{salt}{item}".encode()).digest())
+
+    def wants(self, arm: str, needed: bool = False) -> bool:
+        if self.arms is None:
+            return True
+        if arm not in self.arms:
+            raise InputError(f"{self.name} plans the arm {arm!r}, which is not in its ARMS.")
+        return (
+            arm in self.settings.arms
+            if self.settings.arms
+            else needed or self.settings.preset in self.arms[arm]
+        )
+
+    def run(self, stage: str, trials: Iterable[Trial], needed: bool = False) -> pd.DataFrame:
+        """One row for each trial of a wanted arm: its result, its grade and its tags. An unknown is NA.
+
+        `needed` runs an arm that the preset leaves out, because the results so far call for it.
+        """
+        # A frozen cell is a replication, so even its control trials are drawn afresh.
+        salt = digest(self.plan.identity, self.name, stage, self.frozen)
+        jobs: dict[str, Job] = {}
+        tags: dict[str, None] = {}
+        for trial in islice(trials, MAX_TRIALS + 1):
+            tags |= dict.fromkeys(trial.tags)
+            if self.wants(trial.arm, needed):
+                id = _id(salt, trial)
+                jobs.setdefault(id, Job(id, trial))
+        if len(jobs) > MAX_TRIALS:
+            raise InputError(f"{self.name} would run over {MAX_TRIALS:,} trials, the limit. Lower --samples.")
+        pages = self.bench.rows(self.name, stage, list(jobs.values()), needed)
+        table = pd.concat([_table(page, tags) for page in pages] or [_table([], tags)], ignore_index=True)
+        table.attrs["tags"] = list(tags)
+        return table
+
+    def decide(self, name: str, rows: pd.DataFrame, value: Any) -> Any:
+        """`value` as it was first chosen on these trials. A resume or another grader cannot move it."""
+        stored, grader, looks = self.bench.decide(self.name, name, digest(sorted(rows.id)), value)
+        if stored != value:
+            self.notes.append(
+                f"The {name} {stored} was chosen by {grader} and is kept; this grader would choose {value}."
+            )
+        self.decisions[name], self.looks = stored, max(self.looks, looks)
+        return stored
+
+    def regrade(self, rows: pd.DataFrame, concepts: Sequence[str]) -> pd.DataFrame:
+        """The same replies, graded as if each were about the matching one of `concepts`."""
+        return _table(self.bench.regrade(list(rows.id), concepts), {}).set_axis(rows.index)
+
+
+_name_of = lru_cache(4096)(digest)
+
+
+def _id(salt: str, trial: Trial) -> str:
+    # Greedy repeats would be copies of one observation, so they collapse into one trial.
+    repeat = trial.repeat if getattr(trial.readout, "temperature", 0) else 0
+    shared = _name_of(trial.conversation), _name_of(trial.readout)
+    return digest(salt, trial.arm, trial.concept, shared, trial.injections, repeat, dict(trial.tags))
+
+
+def _table(rows: list[dict[str, Any]], tags: Mapping[str, None]) -> pd.DataFrame:
+    kinds = {
+        "boolean": _FLAGS,
+        "str": _TEXTS,
+        "float": _NUMBERS,
+        "object": ("answers", "arrays", "read_tokens"),
+    }
+    columns = {
+        name: pd.Series([row.get(name) for row in rows], dtype=kind) for kind in kinds for name in kinds[kind]
+    }
+    return pd.DataFrame(
+        columns | {tag: pd.Series([row["tags"].get(tag) for row in rows], dtype=object) for tag in tags}
+    )

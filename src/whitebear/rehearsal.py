@@ -1,0 +1,117 @@
+"""Goes through the experiments with blank results. That tries every prompt and counts the work, with no weights."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from whitebear.errors import InputError
+from whitebear.lab import MAX_TRIALS, Plan
+from whitebear.records import Activations, Answers, Cosines, Grade, Job, Reply, Trial
+from whitebear.store import PAGE
+
+if TYPE_CHECKING:
+    from whitebear.engine.chat import Chat
+
+# About how much of its token limit a reply uses.
+REPLY_SHARE = 0.8
+
+
+class Rehearsal:
+    false_success = None
+
+    def __init__(self, plan: Plan, chat: "Chat") -> None:
+        self.plan, self.chat = plan, chat
+        self.trials: Counter[str] = Counter()
+        self.work: Counter[str] = Counter()
+        self.examples: dict[str, Trial] = {}
+        self._seen: set[str] = set()
+
+    def rows(
+        self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool
+    ) -> Iterator[list[dict[str, Any]]]:
+        fresh = [job.trial for job in jobs if job.id not in self._seen]
+        self._seen.update(job.id for job in jobs)
+        if len(self._seen) > MAX_TRIALS:
+            raise InputError(f"this run would have over {MAX_TRIALS:,} trials, the limit. Lower --samples.")
+        for trial in fresh:
+            self._try(trial)
+        self.trials[experiment] += len(fresh)
+        self.work[experiment] += round(work(fresh, self.chat, self.plan.model.layers))
+        for trial in fresh[::-1] if stage == "confirm" and experiment not in self.examples else ():
+            if trial.injections or getattr(trial.readout, "span", None):
+                self.examples[experiment] = trial
+        for start in range(0, len(jobs), PAGE):
+            yield [
+                self._blank(job) | {"experiment": experiment, "stage": stage}
+                for job in jobs[start : start + PAGE]
+            ]
+
+    def _try(self, trial: Trial) -> None:
+        for span in [injection.span for injection in trial.injections] + [
+            getattr(trial.readout, "span", None)
+        ]:
+            if span:
+                trial.conversation.span(span)
+        for injection in trial.injections:
+            if injection.layer not in self.plan.layers:
+                known = self.plan.layers
+                raise InputError(
+                    f"layer {injection.layer} has no vector: expected one of {known[0]}-{known[-1]}."
+                )
+        self.chat.fit(self.chat.prompt(trial.conversation), getattr(trial.readout, "max_tokens", 0))
+
+    def _blank(self, job: Job) -> dict[str, Any]:
+        trial, layers = job.trial, self.plan.model.layers
+        row = {
+            "id": job.id,
+            "arm": trial.arm,
+            "concept": trial.concept,
+            "repeat": trial.repeat,
+            "tags": trial.tags,
+        }
+        for injection in trial.injections[:1]:
+            row |= {"layer": injection.layer, "strength": injection.strength, "norm_share": 0.0}
+        match trial.readout:
+            case Reply():
+                flags = dict.fromkeys(
+                    ("cut_off", "affirms", "names_concept", "detects_first", "success"), False
+                )
+                return (
+                    row | flags | {"reply": "No.", "coherent": True, "outcome": "denies", "intent": "unclear"}
+                )
+            case Answers(options=options):
+                return row | {"answers": [-np.log(len(options) + 1)] * len(options)}
+            case Activations(layers=wanted):
+                return row | {"arrays": {"residual": np.zeros((len(wanted) if wanted else layers, 1))}}
+            case Cosines():
+                arrays = dict.fromkeys(("cosine", "baseline", "spread"), np.zeros((layers, 1)))
+                return row | {"arrays": arrays, "read_tokens": [""]}
+        return row | {"kl": (trial.injections[0].strength / 8) ** 2 if trial.injections else 0.0}
+
+    def decide(self, experiment: str, name: str, basis: str, value: Any) -> tuple[Any, str, int]:
+        return value, "", 1
+
+    def regrade(self, ids: Sequence[str], concepts: Sequence[str]) -> list[Grade]:
+        return [{"success": False} for _ in ids]
+
+
+def work(trials: Iterable[Trial], chat: "Chat", layers: int) -> float:
+    """About how many tokens must go through the whole model, once shared states are counted once."""
+    total, prompts, seen = 0.0, set(), set()
+    for trial in trials:
+        prompt = chat.prompt(trial.conversation)
+        prompts.add(prompt.ids)
+        total += REPLY_SHARE * getattr(trial.readout, "max_tokens", 0)
+        if trial.injections and (key := hash((trial.conversation, trial.injections))) not in seen:
+            seen.add(key)
+            start = min(prompt.spans[injection.span][0] for injection in trial.injections)
+            total += (len(prompt.ids) - start) * (1 - (min(i.layer for i in trial.injections) + 1) / layers)
+    before: tuple[int, ...] = ()
+    for ids in sorted(prompts):
+        total += len(ids) - next(
+            (i for i, (a, b) in enumerate(zip(ids, before, strict=False)) if a != b), len(before)
+        )
+        before = ids
+    return total

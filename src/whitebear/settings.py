@@ -1,0 +1,112 @@
+"""Every setting of a run. One class gives the flags, their help, the YAML keys and the typo hints."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from whitebear.errors import InputError, unknown
+
+Preset = Literal["quick", "standard", "paper"]
+
+
+def _items(value: Any) -> Any:
+    """A list, or its items in one string with commas between."""
+    if isinstance(value, str | int | float):
+        return [item.strip() for item in str(value).split(",") if item.strip()]
+    return [str(item) for item in value] if isinstance(value, list | tuple | range) else value
+
+
+Items = Annotated[list[str], BeforeValidator(_items), Field(min_length=1)]
+Strengths = Annotated[
+    list[Annotated[float, Field(ge=-1e6, le=1e6)]], BeforeValidator(_items), Field(min_length=1)
+]
+
+
+class ModelSettings(BaseModel):
+    """Which model, and how it is loaded."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+    model: str | None = None
+    """A Hugging Face id or a folder."""
+    revision: str | None = None
+    """A branch, tag or commit of the model."""
+    adapter: str | None = None
+    """A LoRA adapter: a Hugging Face id or a folder."""
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    """auto is bfloat16 where the hardware and the checkpoint have it, else float32."""
+    device: str = "auto"
+    """auto, cpu, mps, cuda or cuda:N. auto spreads the model over all GPUs."""
+    quantize: Literal["4bit", "8bit"] | None = None
+    """Load the weights in 4 or 8 bits, with bitsandbytes."""
+    thinking: bool = False
+    """Let a reasoning model think before it answers."""
+    trust_remote_code: bool = False
+    """Run the Python code that comes with the model."""
+
+    @classmethod
+    def parse(cls, values: dict[str, Any]) -> Self:
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = str(first["loc"][0])
+            if first["type"] == "extra_forbidden":
+                raise unknown("setting", key, cls.model_fields) from None
+            found = repr(first["input"])[:60]
+            raise InputError(
+                f"{key} cannot be {found}: {first['msg'][0].lower()}{first['msg'][1:]}."
+            ) from None
+
+
+class Settings(ModelSettings):
+    """None leaves a value to the preset, and so to each experiment."""
+
+    preset: Preset = "standard"
+    """quick for a first look, standard for an audit, paper for the paper's grids."""
+    experiments: Items | None = None
+    """Names, or .py files of your own, with commas between. By default the paper's four."""
+    concepts: Any = None
+    """Words with commas between, or a text or CSV file of them."""
+    layers: Items | None = None
+    """Blocks from 0, or shares of the depth: 12,66%."""
+    strengths: Strengths | None = None
+    """Multiples of the raw vector: 2,4. By default measured for each layer."""
+    samples: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """Trials for each concept and cell."""
+    controls: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """Trials with nothing injected, for the false-positive rate."""
+    temperature: Annotated[float, Field(ge=0, le=100)] = 1.0
+    """0 takes the likeliest token."""
+    max_tokens: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """The longest reply."""
+    arms: Items | None = None
+    """Run only these arms."""
+    prompts: Any = None
+    """A YAML file that replaces any of the wording."""
+    sentences: Any = None
+    """A text or CSV file of sentences."""
+    baseline: Any = None
+    """A text or CSV file of the words whose mean is subtracted."""
+    pairs: Any = None
+    """Contrastive pairs to use as concepts: a YAML file, or `builtin`."""
+    vectors: str | None = None
+    """Your own vectors to use as concepts: a .safetensors or .gguf file."""
+    keep_case: bool = False
+    """Keep concepts as typed, for proper names. By default they go to lower case."""
+    judge: str = "offline"
+    """offline, anthropic/MODEL, openai/MODEL or hf/ORG/NAME."""
+    judge_base_url: str | None = None
+    """The address of an OpenAI-compatible server."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    """Seeds the split, the random vectors and every reply."""
+    confirm_from: str | None = None
+    """An earlier run whose cells are tested again, frozen, on fresh concepts or wording."""
+    cells: dict[str, tuple[int, float]] | None = None
+    """Frozen [layer, strength] by experiment. Nothing is swept, and all concepts confirm."""
