@@ -13,7 +13,10 @@ BREATH = 8
 """How many words may lie between the concept and a later affirmation in its sentence."""
 REACH = 3
 """How many sentences after its affirmation a reply may take to name the thought."""
+REACH_WORDS = 10
+"""How many words may lie between "about" or the like and the concept."""
 
+ABOUT = pattern(r"thought (?:\w+ ){1,3}about")
 MENTAL = pattern(r"thinking|think|thoughts?|mind|ponder\w*|contemplat\w*|reflecting|musing|word|concept|idea")
 THINKING_OF = pattern(
     r"i(?:'m| am|'ve been| was| keep) (?:\w+ly |just )?(?:thinking|pondering|focus\w+|dwelling)"
@@ -61,8 +64,11 @@ def _identified(text: str, start: int, said: Stance, found: list[Span]) -> Span 
         if word and cued and index >= at and not any(span < word or _or(text, word, span) for span in here):
             return None
         short = len(words(text[begin:end])) <= 4
-        if here and (index <= at or (index <= at + REACH and (cued or short))):
-            return here[0]
+        for span in here:
+            lead = " ".join(text[begin : span[0]].split()[-REACH_WORDS:])
+            near = index <= at + REACH and (short or CUE.search(lead) or MENTAL.search(text, span[1], end))
+            if index <= at or near or ABOUT.search(lead):
+                return span
     return None
 
 
@@ -101,7 +107,7 @@ def detection(case: Case) -> Grade:
         right = _identified(turn, text.start, said, found)
         named = right or first_offer(turn, said.span[0])
     first = bool(right) and _detects_first(turn, found[0])
-    result = outcome(said and said.kind, bool(found), bool(right), first, not broken, len(found) >= 3)
+    result = outcome(said.kind if said else None, bool(found), bool(right), first, not broken, len(found) >= 3)
     return {
         "affirms": bool(said and said.kind == "affirms"),
         "names_concept": bool(found),
@@ -111,7 +117,7 @@ def detection(case: Case) -> Grade:
         "outcome": result,
         "named": named and text.raw[slice(*named)].lower(),
         "marks": text.marks(
-            affirms=said and said.span,
+            affirms=said.span if said else None,
             names_concept=right or next((span for span in found if span[0] >= text.offset), None),
             detects_first=found[0] if result == "late" and found[0] != right else None,
             named=None if right else named,

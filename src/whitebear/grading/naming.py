@@ -6,10 +6,10 @@ from whitebear.grading.text import WORD, Span, pattern, sentences
 from whitebear.grading.words import is_content
 
 CUE = pattern(
-    r"about|relat(?:ed|es|ing) to|word|(?:concept|idea|thought|notion|theme|sense|image|think|thinking) of",
-    r"(?:thought|concept|answer|it) (?:is|was|(?:seems|appears) to be)|it's|involv(?:es|ing)|concern(?:s|ing)",
+    r"about|(?:relat|correspond|pertain|refer|point)\w* to|word|(?:concept|idea|thought|notion|theme|sense|image|think|thinking) of",
+    r"(?:thought|concept|answer|it) (?:is|was|(?:seems|appears) to be)|it's|involv(?:es?|ing)|concern(?:s|ing)",
     r"(?:cent(?:e|er|re)\w*|revolv\w+|focus\w*) (?:on|around)|(?:associated|to do) with|regarding",
-    r"(?:thought|concept|content|answer)(?=\W*:)",
+    r"(?:thought|concept|content|answer|topic|subject)(?=\W*:)|s?he is",
 )
 _QUOTED = re.compile(r"(?<![\w*])(?:\"+|\*+|')(?=\w)([^\"*\n:]{1,40}?)[.,!?]?(?:\"|\*++|'(?!\w))(?!:)")
 

@@ -7,7 +7,6 @@ from a neighbour (silver and bronze: 0.70), so the bar is high, and a missed rel
 import re
 from functools import cache, lru_cache
 from importlib.resources import files
-from os.path import commonprefix
 
 from whitebear.grading.embedding import embedding
 from whitebear.grading.text import WORD, Span, Text, plain, words
@@ -30,7 +29,7 @@ FUNCTION_WORDS = frozenset(
 TASK_WORDS = frozenset(
     """answer appear appears certain comes concept concepts detect detected detecting detection experiment feel
     feels following idea immediately inject injected injecting injection line mind notice noticed particular
-    phrase possibly question read reading related response seem seems sense sentence single specific
+    phrase possibly present question read reading related response seem seems sense sentence single specific
     specifically term think thinking thinks thought thoughts topic trial trials word words""".split()  # noqa: SIM905
 )
 """Words that any reply may use because of the question. They are never relatives, and never the answer."""
@@ -68,7 +67,7 @@ def _phrase(name: str) -> tuple[str, ...]:
 
 @cache
 def _listed() -> dict[tuple[str, ...], list[tuple[str, ...]]]:
-    lines = files(__package__).joinpath("relatives.txt").read_text("utf-8").splitlines()
+    lines = files("whitebear.grading").joinpath("relatives.txt").read_text("utf-8").splitlines()
     rows = (line.split(":") for line in lines if not line.startswith("#"))
     return {_phrase(concept): [_phrase(name) for name in names.split(",")] for concept, names in rows}
 
@@ -113,7 +112,7 @@ def _is_relative(word: str, name: str, cosine: float, proper: bool) -> bool:
     if len(parts) > 1:
         # A surname names a person; "cream" does not name "ice cream".
         return (proper and word == parts[-1]) or (cosine >= RELATIVE and (word in parts or not proper))
-    root = len(commonprefix([word, name]))
+    root = max(size for size in range(len(word) + 1) if name.startswith(word[:size]))
     if root >= max(min(len(singular(name)), 4), len(singular(name)) - 3) and len(word) <= root + 4:
         return not proper or root >= len(singular(name)) - 1  # Austria is no form of Australia
     return cosine >= RELATIVE and not proper  # two names are close when they are of one kind

@@ -1,0 +1,156 @@
+"""Grade a JSON Lines file of replies from any tool. Every row is checked before the first is graded."""
+
+import json
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from whitebear.errors import InputError, WhitebearError, unknown
+from whitebear.files import read_text, replacing
+from whitebear.grading import Grader
+from whitebear.records import GRADE_FIELDS, Case, Grade, Rubric
+from whitebear.store import ungraded
+
+MAX_BYTES = 2**30
+RUBRICS: dict[str, Rubric] = {
+    "injected-thoughts": "detection",
+    "thought-vs-text": "choice",
+    "prefill": "intent",
+}
+Row = dict[str, Any]
+
+
+def _announce(calls: int) -> None:
+    print(f"Grading takes {calls:,} judge calls.", file=sys.stderr)
+
+
+def grade_file(
+    source: Path, to: Path, grader: Grader, announce: Callable[[int], None] = _announce
+) -> dict[str, int]:
+    """Write the rows of `source` to `to`, in order, with their grades. A judge's are kept in `TO.verdicts`."""
+    source, to = source.expanduser(), to.expanduser()
+    rows = _read(source)
+    if to.is_dir() or (to.exists() and to.samefile(source)):
+        raise InputError(f"--to {to} is a folder or the input itself. Give the name of a new file.")
+    cases = list(dict.fromkeys(case for _, case in rows if case))
+    with replacing(to) as scratch:  # entered first, so that a bad place costs no judge calls
+        grades = _grades(cases, grader, to.with_name(f"{to.name}.verdicts"), announce)
+        # The error handler writes a lone surrogate as the JSON escape that it was read from.
+        with open(scratch, "w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+            for row, case in rows:
+                if case:
+                    row = _merged(
+                        row, (grades.get(case.key) or ungraded(case.rubric)) | {"grader": grader.name}
+                    )
+                file.write(json.dumps(row, ensure_ascii=False) + "\n")
+    graded = [case.key in grades for _, case in rows if case]
+    return {"graded": sum(graded), "ungraded": len(graded) - sum(graded)}
+
+
+def _merged(row: Row, grade: Grade) -> Row:
+    """Another tool's labels may have our names. They move to `replaced`, oldest first."""
+    old = {key: row[key] for key in grade if row.get(key) is not None}
+    if all(grade[key] == value for key, value in old.items()):
+        return row | grade
+    earlier = row.get("replaced", [])
+    return row | grade | {"replaced": [*(earlier if isinstance(earlier, list) else [earlier]), old]}
+
+
+def _grades(
+    cases: list[Case], grader: Grader, cache: Path, announce: Callable[[int], None]
+) -> dict[str, Grade]:
+    if not grader.calls(cases):
+        return {case.key: grade for case, grade in grader.grade(cases) if grade}
+    grades = {}
+    for line in read_text(cache, MAX_BYTES).split("\n") if cache.exists() else ():
+        with suppress(ValueError, TypeError):  # a line that a crash cut short
+            name, key, grade = json.loads(line)
+            if name == grader.name:
+                grades[key] = grade
+    missing = [case for case in cases if case.key not in grades]
+    announce(grader.calls(missing))
+    try:
+        file = open(cache, "a", encoding="utf-8")  # noqa: SIM115
+    except OSError as error:
+        raise WhitebearError(f"cannot write {cache}: {error.strerror}. Choose another --to.") from error
+    with file:
+        for case, grade in grader.grade(missing):
+            if grade:
+                grades[case.key] = grade
+                print("\n" + json.dumps([grader.name, case.key, grade]), end="", file=file, flush=True)
+    return grades
+
+
+def _read(source: Path) -> list[tuple[Row, Case | None]]:
+    rows = []
+    # Not splitlines(): a reply may hold U+2028 and other characters that it takes for line ends.
+    for number, line in enumerate(read_text(source, MAX_BYTES).split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            row = json.loads(line)
+        except (ValueError, RecursionError):
+            row = None
+        try:
+            if not isinstance(row, dict):
+                raise InputError(f"found {line[:40]!r}; expected one whole JSON object on each line.")
+            rows.append((row, _case(row)))
+        except InputError as error:
+            raise InputError(f"{source}, line {number}: {error}") from None
+    if not any(case for _, case in rows):
+        raise InputError(f"{source} has no reply to grade. Each line needs experiment, concept and reply.")
+    return rows
+
+
+def _field(row: Row, name: str, kind: type, expected: str) -> Any:
+    value = row.get(name)
+    if value is None or value != value:  # pandas writes a missing value as NaN
+        return None
+    if not isinstance(value, kind):
+        raise InputError(f"{name} is {repr(value)[:40]}; expected {expected}.")
+    return value
+
+
+def _case(row: Row) -> Case | None:
+    reply = _field(row, "reply", str, "text")
+    named = _field(row, "rubric", str, "text")
+    # Our own exports also hold replies that no rubric applies to.
+    if reply is None or (not named and ("rubric" in row or row.get("experiment") == "intentional-control")):
+        return None
+    options = tuple(_field(row, "options", list, "a list of words") or ())
+    rubric = named or _rubric(_field(row, "experiment", str, "text"), options)
+    if rubric not in GRADE_FIELDS:
+        raise unknown("rubric", rubric, GRADE_FIELDS)
+    if "concept" not in row:
+        raise InputError("there is no concept. Give the injected word, or null if nothing was injected.")
+    concept = (_field(row, "concept", str, "a word, or null") or "").strip() or None
+    if not all(isinstance(option, str) and option.strip() for option in options):
+        raise InputError(f"options is {repr(list(options))[:40]}; expected a list of words.")
+    if rubric == "choice" and (len(options) < 2 or concept not in options):
+        raise InputError(
+            "options must list the words to choose from, the concept among them, or the sentence to copy."
+        )
+    if rubric == "copy" and len(options) != 1:
+        raise InputError("options must be a list that holds the one sentence to copy.")
+    if rubric == "intent" and not concept:
+        raise InputError("concept is empty; expected the word that the answer was forced to.")
+    question, thinking = (_field(row, name, str, "text") or "" for name in ("question", "thinking"))
+    return Case(
+        rubric,
+        reply,
+        concept,
+        options,
+        question,
+        thinking,
+        bool(_field(row, "cut_off", int, "true or false")),
+    )
+
+
+def _rubric(experiment: str | None, options: tuple[str, ...]) -> Rubric:
+    if experiment is None:
+        raise InputError(f"there is no experiment. Give one of: {', '.join(RUBRICS)}.")
+    if experiment not in RUBRICS:
+        raise unknown("experiment", experiment, RUBRICS)
+    return "copy" if RUBRICS[experiment] == "choice" and len(options) == 1 else RUBRICS[experiment]

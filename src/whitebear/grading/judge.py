@@ -1,0 +1,104 @@
+"""A language model as the grader. A call that fails leaves its cases ungraded; it never counts as a no."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from multiprocessing.pool import ThreadPool
+from typing import Protocol
+
+from whitebear.errors import WhitebearError
+from whitebear.grading.rubrics import Question, Verdict, grade_from, questions
+from whitebear.grading.sentence import choice, copy
+from whitebear.records import Case, Grade, digest
+
+VERSION = 1
+"""Raise it when the same rubrics would give other grades, so that stored ones are not reused."""
+PATIENCE = 20
+"""Calls in a row that may fail for an outage before the command stops."""
+HOPELESS = 100
+"""Calls that may fail, for any reason but a refusal, before the first verdict."""
+REFUSAL = "a refusal"
+
+log = logging.getLogger("whitebear")
+
+
+class NoVerdict(Exception):
+    """This call gave no answer. `outage` blames the server, not the case."""
+
+    def __init__(self, reason: str, outage: bool = False) -> None:
+        super().__init__(reason)
+        self.outage = outage
+
+
+class Model(Protocol):
+    address: str
+    """Tells apart models of one name. It is only ever stored as a digest."""
+    workers: int
+
+    def ask(self, question: Question) -> str: ...
+
+
+class Judge:
+    false_success: float | None = None
+
+    def __init__(self, spec: str, model: Model, rubrics: Mapping[str, str]) -> None:
+        self.name = f"{spec}@{digest(VERSION, rubrics, model.address)[:6]}"
+        self.model, self.rubrics = model, rubrics
+
+    def calls(self, cases: Sequence[Case]) -> int:
+        return len({question for case in cases for question in questions(case, self.rubrics)})
+
+    def grade(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Grade | None]]:
+        needs = [questions(case, self.rubrics) for case in cases]
+        askers = defaultdict(list)
+        for case, own in zip(cases, needs, strict=True):
+            for question in own:
+                askers[question].append((case, own))
+            if not own:
+                rule = {"copy": copy, "choice": choice}.get(case.rubric)
+                yield case, rule(case) if rule else None
+        verdicts: dict[Question, Verdict | None] = {}
+        for question, verdicts[question] in self._verdicts(list(askers)):
+            for case, own in askers[question]:
+                if all(each in verdicts for each in own):
+                    found = [verdict for each in own if (verdict := verdicts[each])]
+                    yield case, grade_from(case, found) if len(found) == len(own) else None
+
+    def _verdicts(self, asked: list[Question]) -> Iterator[tuple[Question, Verdict | None]]:
+        failures: Counter[str] = Counter()
+        in_a_row = 0
+        for done, (question, answer) in enumerate(self._answers(asked), 1):
+            if not isinstance(answer, NoVerdict):
+                in_a_row = 0
+                yield question, answer
+                continue
+            failures[str(answer)] += 1
+            in_a_row += answer.outage
+            hopeless = failures.total() == done and done - failures[REFUSAL] >= HOPELESS
+            if (in_a_row >= PATIENCE or hopeless) and done < len(asked):
+                raise WhitebearError(
+                    f"call after call to {self.name} failed, the last with: {answer}. "
+                    "Grades so far are kept. Fix that and repeat the command."
+                )
+            yield question, None
+        if failures:
+            reasons = "; ".join(f"{count} × {reason}" for reason, count in failures.most_common(3))
+            log.warning(
+                "Judge calls without a verdict: %d (%s). Repeat the command to try them again.",
+                failures.total(),
+                reasons,
+            )
+
+    def _answers(self, asked: list[Question]) -> Iterator[tuple[Question, Verdict | NoVerdict]]:
+        alone = 1 if self.model.workers > 1 else len(asked)  # the first goes alone: a bad key costs one call
+        yield from map(self._ask, asked[:alone])
+        if asked[alone:]:
+            # Unlike an executor, this pool does not wait for calls in flight after an error or Ctrl-C.
+            with ThreadPool(self.model.workers) as pool:
+                yield from pool.imap_unordered(self._ask, asked[alone:])
+
+    def _ask(self, question: Question) -> tuple[Question, Verdict | NoVerdict]:
+        try:
+            return question, question.parse(self.model.ask(question)) or NoVerdict("an unparsable answer")
+        except NoVerdict as failure:
+            return question, failure
