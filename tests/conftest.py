@@ -1,0 +1,29 @@
+import pytest
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    import tiny
+
+    return tiny.save(tmp_path_factory.mktemp("models") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tiny_folder, tmp_path_factory):
+    """A finished run of all six experiments on a tiny random model. Copy it before changing it."""
+    import whitebear
+    from whitebear.experiments import BUILTIN
+
+    return whitebear.run(
+        tiny_folder,
+        out=tmp_path_factory.mktemp("runs") / "tiny",
+        preset="quick",
+        experiments=BUILTIN,
+        concepts="dust,oceans,bread,snow,poetry,milk",
+        layers=[0, 2],
+        strengths=[2, 8],
+        controls=6,
+        max_tokens=6,
+        dtype="float32",
+        quiet=True,
+    )
