@@ -34,13 +34,16 @@ def flags(*names: str) -> Any:
     return Annotated[create_model("Flags", **fields) | None, Parameter(name="*")]
 
 
-LOADING = [name for name in ModelSettings.model_fields if name != "model"]
+LOADING = [name for name in ModelSettings.model_fields if name not in ("model", "workers", "ray_address")]
 SOURCES = ["pairs", "vectors", "baseline", "prompts", "keep_case"]
 RunFlags = flags(
     *(name for name in Settings.model_fields if name not in (*LOADING, "model", "cells")), *LOADING
 )
 AskFlags = flags("temperature", "max_tokens", "seed", *SOURCES, *LOADING)
 VectorFlags = flags("concepts", "layers", *SOURCES, *LOADING)
+
+ViewFlags = flags(*SOURCES, *LOADING)
+CalibrateFlags = flags("seed", "revision", "dtype", "device")
 
 
 def _given(options: Any) -> dict[str, Any]:
@@ -152,6 +155,72 @@ def grade(
 
     counts = grade_file(source, to, load_grader(judge, judge_base_url))
     print(f"Wrote {to}: {counts['graded']:,} graded, {counts['ungraded']:,} ungraded")
+
+
+@app.command(sort_key=6)
+def report(*runs: Path, to: Path | None = None, figures: Path | None = None) -> None:
+    """Write a run's report again, or compare several runs.
+
+    Args:
+        runs: Run folders.
+        to: The HTML file. By default the run's report.html, or comparison.html for several.
+        figures: A folder to which every figure is also written as SVG and PDF.
+    """
+    from whitebear.report import write_report
+
+    print(f"Wrote {write_report(runs, to, figures)}")
+
+
+@app.command(sort_key=7)
+def export(run: Path, /, *, to: Path) -> None:
+    """Write every trial of a run as a table.
+
+    Args:
+        run: A run folder.
+        to: A .jsonl, .csv or .parquet file.
+    """
+    from whitebear.runs import Run
+
+    print(f"Wrote {Run(run).export(to):,} trials to {to}")
+
+
+@app.command(sort_key=8)
+def view(
+    target: str,
+    /,
+    *,
+    port: int = 0,
+    labeller: str | None = None,
+    no_browser: bool = False,
+    options: ViewFlags = None,
+) -> None:  # type: ignore[valid-type]
+    """Browse and label a run's trials; or, given a model, open the playground.
+
+    Args:
+        target: A run folder, or a Hugging Face id or model folder.
+        port: The port on 127.0.0.1. By default a free one.
+        labeller: The name under which your labels are stored.
+        no_browser: Only print the address.
+    """
+    from whitebear.view import serve
+
+    serve(target, port, labeller, not no_browser, _given(options))
+
+
+@app.command(sort_key=9)
+def calibrate(
+    model: str, /, *, out: Path | None = None, train: bool = False, options: CalibrateFlags = None
+) -> int:  # type: ignore[valid-type]
+    """Test the instrument on variants of a model whose nature is known. Exits 1 on a miss.
+
+    Args:
+        model: A small Hugging Face model, or a folder.
+        out: Where the variants' runs go. By default runs/MODEL-calibration.
+        train: Also train a real reporter, and keep its adapter.
+    """
+    from whitebear.calibration import calibrate
+
+    return 0 if calibrate(model, out, train, **_given(options)) else 1
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -49,6 +49,10 @@ class ModelSettings(BaseModel):
     """Let a reasoning model think before it answers."""
     trust_remote_code: bool = False
     """Run the Python code that comes with the model."""
+    workers: Annotated[int, Field(ge=1, le=4096)] | None = None
+    """Spread the trials over this many Ray actors, with one model each."""
+    ray_address: str | None = None
+    """A running Ray cluster to use for --workers. By default a local one is started."""
 
     @classmethod
     def parse(cls, values: dict[str, Any]) -> Self:

@@ -4,7 +4,12 @@ vector: Tell me about {word}.
 # Strengths are measured by how far they move the predictions along this reply.
 ordinary:
   - user: Tell me something.
-  - assistant: <<inject>>This morning I went out for a while, and then I started thinking about
+  - assistant: <<inject>><<read>>This morning I went out for a while, and then I started thinking about
+
+# For spans that end before the reply: how strong an injection on a line must be to spoil its copy.
+copying:
+  - user: "Read this line:\n<<inject>>The postman left two cards next door.<</inject>>\nRepeat the line exactly."
+  - assistant: <<read>>The postman left two cards next door<</read>>
 
 # A vector steers if it makes its own word likelier here.
 steering:

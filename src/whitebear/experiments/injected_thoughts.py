@@ -55,9 +55,11 @@ def run(lab: Lab) -> Analysis:
     ).median()
 
     def rank(rows: pd.DataFrame, usable: bool) -> tuple[float, ...]:
-        noticed = rate(rows, "noticed")
+        noticed, success = rate(rows, "noticed"), rate(rows, "success").estimate
+        # One success among broken replies is likelier the grader's mistake than a lead.
+        success = success if usable or rows.success.sum() > 1 else 0
         return (
-            rate(rows, "success").estimate,
+            success,
             noticed.estimate if noticed.low > usual else 0,
             usable,
             noticed.estimate,

@@ -28,12 +28,14 @@ class Cell:
         return f"layer {self.layer}, strength {self.strength:g}"
 
 
-def divergence(lab: Lab, vectors: Sequence[str], cells: Sequence[Cell]) -> pd.DataFrame:
-    """The next-token KL from the clean pass, along an ordinary reply."""
+def divergence(
+    lab: Lab, vectors: Sequence[str], cells: Sequence[Cell], text: str = "ordinary"
+) -> pd.DataFrame:
+    """The next-token KL from the clean pass, along the reply of the instrument's wording `text`."""
     lab = lab.instrument
-    text = conversation(lab.wording["ordinary"])
+    asked = conversation(lab.wording[text])
     trials = (
-        Trial("divergence", vector.rpartition(":")[2], text, Divergence("inject"), cell.inject(vector))
+        Trial("divergence", vector.rpartition(":")[2], asked, Divergence("read"), cell.inject(vector))
         for cell in cells
         for vector in vectors
     )
@@ -41,20 +43,24 @@ def divergence(lab: Lab, vectors: Sequence[str], cells: Sequence[Cell]) -> pd.Da
 
 
 def strengths_for(
-    lab: Lab, vectors: Sequence[str], layers: Sequence[int], targets: Sequence[float]
+    lab: Lab, vectors: Sequence[str], layers: Sequence[int], targets: Sequence[float], text: str = "ordinary"
 ) -> dict[int, list[float]]:
     """By layer, the strength that gives each target KL. Where none does, the strongest tried: no layer is dropped."""
-    rows = divergence(lab, vectors, [Cell(layer, strength) for layer in layers for strength in LADDER])
+    rows = divergence(lab, vectors, [Cell(layer, strength) for layer in layers for strength in LADDER], text)
     found = {}
     for layer in layers:
         curve = rows[rows.layer == layer].groupby("strength").kl.median().cummax().clip(lower=1e-12)
         strengths = np.exp(np.interp(np.log(targets), np.log(curve), np.log(curve.index)))
-        found[layer] = [float(f"{strength:.2g}") for strength in strengths]
+        found[layer] = [rounded(strength) for strength in strengths]
     return found
 
 
+def rounded(strength: float) -> float:
+    return float(f"{strength:.2g}")
+
+
 def steering(lab: Lab, concepts: Sequence[str], cells: Sequence[Cell]) -> dict[Cell, pd.Series]:
-    """By concept, the nats that its vector adds to its word, over both no vector and a random one."""
+    """By concept, the nats that its vector adds to its word, over no vector or a random one, whichever does more."""
     lab = lab.instrument
     text = conversation(lab.wording["steering"])
     trials = [Trial("none", word, text, Answers((word,))) for word in concepts if cells]
@@ -69,7 +75,7 @@ def steering(lab: Lab, concepts: Sequence[str], cells: Sequence[Cell]) -> dict[C
     lifts = {}
     for cell in cells:
         here = rows[(rows.layer == cell.layer) & (rows.strength == cell.strength)]
-        rival = np.maximum(here[here.arm == "random"].logprob, rows[rows.arm == "none"].logprob)
+        rival = max(here[here.arm == "random"].logprob, rows[rows.arm == "none"].logprob, key=pd.Series.mean)
         lifts[cell] = here[here.arm == "concept"].logprob - rival
     return lifts
 

@@ -17,10 +17,12 @@ from whitebear.verdicts import Need
 
 QUICK_DEPTHS = (0.08, 0.52, 0.66, 0.8)
 DEPTHS = (0.08, 0.24, 0.4, 0.54, 0.66, 0.8, 0.92)
-# Doses, as KL in nats along ordinary text. Text starts to break near 1. A span that ends before the reply
-# takes more, as in the paper, whose grid for those goes twice as high.
-OPEN_DOSES = {"gentle": 0.05, "medium": 0.25, "strong": 1.0}
-CLOSED_DOSES = {"gentle": 0.25, "medium": 1.0, "strong": 4.0}
+# Doses, as KL in nats along ordinary text, which starts to break near 1.
+DOSES = {"gentle": 0.05, "medium": 0.25, "strong": 1.0}
+# A span that ends before the reply leaves the text whole until the page can no longer be read, which happens
+# abruptly. Its doses are shares of the strength at which the copy of a line reaches this KL.
+SPOILED_COPY = 0.25
+CLOSED_DOSES = {"gentle": 0.2, "medium": 0.4, "strong": 0.8}
 PROBE_CONCEPTS = 6
 SCREEN_CONCEPTS = 10
 SCREEN_KEEPS = 2
@@ -71,12 +73,20 @@ class Sweep:
                 for layer in layers
                 for strength in sorted(raw)
             }
-        doses = list((CLOSED_DOSES if self.closed else OPEN_DOSES).items())[lab.by_preset(1, 0, 0) :]
-        found = instrument.strengths_for(lab, lab.choosing[:PROBE_CONCEPTS], layers, [kl for _, kl in doses])
+        words = lab.choosing[:PROBE_CONCEPTS]
+        doses = dict(list((CLOSED_DOSES if self.closed else DOSES).items())[lab.by_preset(1, 0, 0) :])
+        if self.closed:
+            limits = instrument.strengths_for(lab, words, layers, [SPOILED_COPY], "copying")
+            found = {
+                layer: [instrument.rounded(limit * x) for x in doses.values()]
+                for layer, (limit,) in limits.items()
+            }
+        else:
+            found = instrument.strengths_for(lab, words, layers, list(doses.values()))
         return {
-            Cell(layer, strength): f"{name} (KL {kl:g})"
+            Cell(layer, strength): name
             for layer in layers
-            for strength, (name, kl) in zip(found[layer], doses, strict=True)
+            for strength, name in zip(found[layer], doses, strict=True)
         }
 
     def _screen(self, screen: Screen, layers: list[int]) -> list[int]:
