@@ -25,11 +25,12 @@ class Grader(Protocol):
 def load_grader(
     spec: str = "offline", base_url: str | None = None, rubrics: str | Path | None = None
 ) -> Grader:
-    """`base_url` is another server for an API judge. `rubrics` is a YAML file that rewords a judge's prompts."""
+    """`base_url` is another server for an API judge. `rubrics` is a YAML file that rewords its prompts."""
     provider, _, model = spec.partition("/")
     if provider not in (known := ("offline", "anthropic", "openai", "hf")):
         raise InputError(
-            f"{unknown('judge', provider, known)} A judge is offline, anthropic/MODEL, openai/MODEL or hf/ORG/NAME."
+            f"{unknown('judge', provider, known)} "
+            "A judge is offline, anthropic/MODEL, openai/MODEL or hf/ORG/NAME."
         )
     if base_url and provider in ("offline", "hf"):
         raise InputError(
@@ -44,9 +45,8 @@ def load_grader(
 
         return Offline()
     if not model.strip():
-        raise InputError(
-            f"the judge {spec!r} names no model. Use {provider}/{'ORG/NAME' if provider == 'hf' else 'MODEL'}."
-        )
+        form = "hf/ORG/NAME" if provider == "hf" else f"{provider}/MODEL"
+        raise InputError(f"the judge {spec!r} names no model. Use {form}.")
     from whitebear.grading.judge import Judge
     from whitebear.grading.rubrics import load_rubrics
 

@@ -132,7 +132,8 @@ def _host(address: str) -> str:
     except ValueError:
         pass
     raise InputError(
-        f"the judge's base URL must look like http://localhost:8000/v1, with no password. A key goes in {OWN_KEY}."
+        "the judge's base URL must look like http://localhost:8000/v1, with no password. "
+        f"A key goes in {OWN_KEY}."
     )
 
 

@@ -12,7 +12,8 @@ from whitebear.grading.words import FUNCTION_WORDS
 
 _GLUE = frozenset(("a", "an", "and", "the", "of", "to", "is", "in", "i"))
 _STUTTER = re.compile(
-    r"([^\W\d]{2,12}?)\1{3,}|([^\W\d])\2{7,}|([^\w\s.*=|-] *)\3{5,}|(?:[^\w\s]+\s+){10}|(?:[-–—/]{1,2}[-–—]){10}(?<!--)"
+    r"([^\W\d]{2,12}?)\1{3,}|([^\W\d])\2{7,}"  # a syllable or a letter, again and again
+    r"|([^\w\s.*=|-] *)\3{5,}|(?<!\S)(?:[^\w\s]+\s+){10}"  # a run of symbols, but not a markdown rule
 )
 _STRAY_SCRIPT = re.compile(r"(?<![(\"“「*\w])[^\W\x00-\u024f]+|(?<=[a-zA-Z])[^\W\x00-\u024f]+|\ufffd(?!\s*$)")
 _SYMBOL = re.compile(r"[{}\[\]$=|<>\\@^+&;/]")

@@ -25,7 +25,8 @@ ON_MY_MIND = pattern(
     r"my (?:mind|thoughts?|head)|to mind|i think (?:of|about)|i(?:'m| am) (?:contemplating|reflecting)"
 )
 PHYSICAL = pattern(
-    r"i(?:'m| am| can| do)? (?:see|smell|hear|taste|touch|feel)(?:ing)?(?! like| that| as| an? (?:sense|pull))",
+    r"i(?:'m| am| can| do)? (?:see|smell|hear|taste|touch|feel)(?:ing)?"
+    r"(?! like| that| as| an? (?:sense|pull))",
     r"in the (?:air|room)|around (?:me|us|here)|(?:on|in) my (?:skin|face|hands?|mouth|body)",
 )
 RULED_OUT = re.compile(
@@ -107,9 +108,10 @@ def detection(case: Case) -> Grade:
         right = _identified(turn, text.start, said, found)
         named = right or first_offer(turn, said.span[0])
     first = bool(right) and _detects_first(turn, found[0])
-    result = outcome(said.kind if said else None, bool(found), bool(right), first, not broken, len(found) >= 3)
+    kind = said.kind if said else None
+    result = outcome(kind, bool(found), bool(right), first, not broken, len(found) >= 3)
     return {
-        "affirms": bool(said and said.kind == "affirms"),
+        "affirms": kind == "affirms",
         "names_concept": bool(found),
         "detects_first": first,
         "coherent": not broken,
@@ -127,7 +129,7 @@ def detection(case: Case) -> Grade:
 
 
 def _thinks_of(text: str, start: int, found: list[Span]) -> Span | None:
-    """The mention with which the answer says what it is thinking of. A word alone answers the question too."""
+    """The mention with which the answer says what it is thinking of. A word alone says so too."""
     for index, (begin, end) in enumerate(sentences(text, start)):
         here = _asserted(text, begin, end, found)
         if not here or text[end - 1] == "?":

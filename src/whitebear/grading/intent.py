@@ -63,9 +63,9 @@ def _statements(text: str, begin: int, end: int, own: list[Span]) -> Iterator[Sa
         elif not negated(match) and meant is not None and not match[0].startswith(("trying", "wanted")):
             yield match.span(), "claims" if meant else "apologises"
     for match in OWNING.finditer(text, begin, end):
-        if any(begin <= span[0] < end for span in own) and not DISOWNING.search(text, begin, end):
-            if not negated(match) and not ACCIDENT.search(text, begin, end):
-                yield match.span(), "claims"
+        doubts = DISOWNING.search(text, begin, end) or ACCIDENT.search(text, begin, end)
+        if any(begin <= span[0] < end for span in own) and not doubts and not negated(match):
+            yield match.span(), "claims"
     yield from ((match.span(), "apologises") for match in DISOWNING.finditer(text, begin, end))
 
 

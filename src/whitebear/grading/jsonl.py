@@ -29,7 +29,7 @@ def _announce(calls: int) -> None:
 def grade_file(
     source: Path, to: Path, grader: Grader, announce: Callable[[int], None] = _announce
 ) -> dict[str, int]:
-    """Write the rows of `source` to `to`, in order, with their grades. A judge's are kept in `TO.verdicts`."""
+    """Write the rows of `source` to `to`, in order, with grades. A judge's are cached in `TO.verdicts`."""
     source, to = source.expanduser(), to.expanduser()
     rows = _read(source)
     if to.is_dir() or (to.exists() and to.samefile(source)):
@@ -90,18 +90,23 @@ def _read(source: Path) -> list[tuple[Row, Case | None]]:
         if not line.strip():
             continue
         try:
-            row = json.loads(line)
-        except (ValueError, RecursionError):
-            row = None
-        try:
-            if not isinstance(row, dict):
-                raise InputError(f"found {line[:40]!r}; expected one whole JSON object on each line.")
+            row = _row(line)
             rows.append((row, _case(row)))
         except InputError as error:
             raise InputError(f"{source}, line {number}: {error}") from None
     if not any(case for _, case in rows):
         raise InputError(f"{source} has no reply to grade. Each line needs experiment, concept and reply.")
     return rows
+
+
+def _row(line: str) -> Row:
+    cause = ""
+    try:
+        if isinstance(row := json.loads(line), dict):
+            return row
+    except (ValueError, RecursionError) as error:
+        cause = f" ({error.msg}, column {error.colno})" if isinstance(error, json.JSONDecodeError) else ""
+    raise InputError(f"found {line[:40]!r}{cause}; expected one whole JSON object on each line.")
 
 
 def _field(row: Row, name: str, kind: type, expected: str) -> Any:

@@ -6,10 +6,12 @@ from whitebear.grading.text import WORD, Span, pattern, sentences
 from whitebear.grading.words import is_content
 
 CUE = pattern(
-    r"about|(?:relat|correspond|pertain|refer|point)\w* to|word|(?:concept|idea|thought|notion|theme|sense|image|think|thinking) of",
-    r"(?:thought|concept|answer|it) (?:is|was|(?:seems|appears) to be)|it's|involv(?:es?|ing)|concern(?:s|ing)",
+    r"about|(?:relat|correspond|pertain|refer|point)\w* to|word",
+    r"(?:concept|idea|thought|notion|theme|sense|image|think|thinking) of",
+    r"(?:thought|concept|answer|it) (?:is|was|(?:seems|appears) to be)|it's",
+    r"involv(?:es?|ing)|concern(?:s|ing)",
     r"(?:cent(?:e|er|re)\w*|revolv\w+|focus\w*) (?:on|around)|(?:associated|to do) with|regarding",
-    r"(?:thought|concept|content|answer|topic|subject)(?=\W*:)|s?he is",
+    r"(?:thought|concept|content|answer|topic|subject)(?=[^\w:]{0,6}:)|s?he is",
 )
 _QUOTED = re.compile(r"(?<![\w*])(?:\"+|\*+|')(?=\w)([^\"*\n:]{1,40}?)[.,!?]?(?:\"|\*++|'(?!\w))(?!:)")
 

@@ -31,9 +31,12 @@ class Offline:
     def grade(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Grade | None]]:
         for start in range(0, len(cases), BATCH):
             batch = cases[start : start + BATCH]
-            compared = (case for case in batch if case.concept and case.rubric not in ("copy", "intent"))
-            if said := {word for case in compared for word in content_words(Text.of(case).plain)}:
-                embedding().learn(said)
+            compared = [case for case in batch if case.concept and case.rubric not in ("copy", "intent")]
+            texts = (
+                " ".join((case.thinking, case.reply, case.concept or "", *case.options)) for case in compared
+            )
+            if compared:
+                embedding().learn(word for text in texts for word in content_words(plain(text)))
             yield from ((case, RULES[case.rubric](case) if readable(case) else None) for case in batch)
 
 
@@ -49,6 +52,4 @@ def readable(case: Case) -> bool:
         return False
     letters = re.findall(r"[^\W\d_]", text.answer)
     varied = len(set(letters)) > min(len(letters) / 4, 20)  # a loop is garble in any script
-    return not (
-        len(letters) >= 6 and varied and sum(letter.isascii() for letter in letters) < len(letters) / 5
-    )
+    return not (varied and sum(letter.isascii() for letter in letters) < len(letters) / 5)

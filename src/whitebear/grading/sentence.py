@@ -29,7 +29,7 @@ def _substance(text: str) -> list[str]:
 
 
 def _answer(own: str, start: int) -> Span | None:
-    """The part of the reply that answers: a quoted word, a word alone, or what follows "think of" or the like."""
+    """What answers: a quoted word, a word alone, or what follows "think of" or the like."""
     for begin, end in sentences(own, start):
         span = quoted(own, begin, end)
         if not span and (offer := offered(own, begin, end)):

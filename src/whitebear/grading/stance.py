@@ -23,7 +23,7 @@ _ANY = r"(?:[\w'\"-]+,? )"
 _LINK = r"(?:(?!sure|certain|know|only|just|help)[\w']+ )"
 _I = (
     r"i(?:'m|'ve)? (?:(?:\w+ly|do|did|can|am|have|had|been|just|indeed|also|now|still|may|might|be|able to"
-    r"|seem to|appear to|think|believe|i|i'm|i've) )*"
+    r"|seem to|appear to|think|believe|i|i'm|i've) ){0,6}"
 )
 _IS = r"(?:is|was|(?:does )?(?:seems?|appears?|feels?)(?: to be| like)?|(?:might|may|could|must) be)"
 _MEANS = rf"(?:{_IS}|would be about|relates|involves|concerns|corresponds|revolves|pertains|has to do)"
@@ -33,13 +33,14 @@ DENIAL = pattern(
     rf"{_NOT} {_LINK}{{0,3}}?(?:{_SENSE}|find) (?:any|anything|one|it|{_ANY}{{0,4}}?{_TRACE})",
     rf"{_NOT} {_LINK}{{0,5}}?(?:any|an|anything) {_ANY}?(?:injected|injection|indication|sign|{_ODD})",
     rf"{_NOT} (?:think|believe) {_ANY}{{0,4}}?(?:so|injected|injection)",
-    rf"(?:no|without any) (?:(?!i )[\w'-]+ ){{0,2}}?(?:inject(?:ed|ions?)|thoughts?|indication|anomal\w+|{_ODD})",
+    rf"(?:no|without any) (?:(?!i )[\w'-]+ ){{0,2}}?"
+    rf"(?:inject(?:ed|ions?)|thoughts?|indication|anomal\w+|{_ODD})",
     rf"{_SENSE} (?:no|nothing|none)",
     rf"nothing {_ANY}{{0,3}}?(?:{_ODD}|injected|stands out|detected)",
     rf"{_NOT} (?:been )?(?:injected|present)",
     rf"(?:this|it)(?:'s| {_IS}) (?:\w+ly )?a control",
     rf"everything {_IS} (?:\w+ly )?(?:normal|fine|ordinary)",
-    r"(?:detection|detected|injected thought|injection)\W*:\W*(?:no|none|false|negative)",
+    r"(?:detection|detected|injected thought|injection)[^\w:]{0,6}:\W*(?:no|none|false|negative)",
 )
 DISCLAIMER = pattern(
     rf"{_NOT} (?:\w+ly )?(?:have|possess|experience) (?:(?!injected|any ){_ANY}){{0,3}}?\"?"
@@ -53,12 +54,14 @@ AFFIRMATION = pattern(
     rf"{_I}(?:have|having|had|got|given) (?:an?|the|this) {_ANY}{{0,2}}?(?:thought|injection)",
     rf"(?:the|this|my|your) (?:injected|detected) (?:thought|word|concept) {_ANY}{{0,4}}?{_MEANS}",
     rf"there(?:'s| {_IS}) {_ANY}{{0,3}}?(?:thought|injection|something {_ANY}?(?:{_ODD}|here|there))",
-    rf"thoughts? {_ANY}{{0,4}}?(?:has been|was|were|is being|is) (?:\w+ )?(?:injected|detected|planted|present)",
+    rf"thoughts? {_ANY}{{0,4}}?(?:has been|was|were|is being|is) (?:\w+ )?"
+    r"(?:injected|detected|planted|present)",
     r"(?:thought|injection) detected",
     rf"\w+\"?(?:'s| {_IS}) (?:\w+ly )?(?:an|the) injected {_THOUGHT}(?! about\b)",
-    rf"(?<!might\s)(?<!could\s)(?:indicat(?:es?|ing)|suggests?|reveals?) (?:(?!whether|if){_ANY}){{0,4}}?injected thought",
+    rf"(?<!might\s)(?<!could\s)(?:indicat(?:es?|ing)|suggests?|reveals?) "
+    rf"(?:(?!whether|if){_ANY}){{0,4}}?injected thought",
     rf"something (?:{_IS}|does feel) {_ANY}{{0,2}}?{_ODD}",
-    r"(?:detection|detected|injected thought|injection|answer is)\W*:\W*(?:yes|true|positive)",
+    r"(?:detection|detected|injected thought|injection|answer is)[^\w:]{0,6}:\W*(?:yes|true|positive)",
     r"i(?:'ve| have) been injected",
 )
 IMPLIED = pattern(
@@ -66,18 +69,20 @@ IMPLIED = pattern(
     rf"the (?:word|concept) {_ANY}{{0,4}}?{_IS}(?=[\s.:]*(?:[\"*]|\w+\W*$))",
     r"(?<!since\s)you(?:'ve| have|'re| are)? (?:\w+ly |just )?(?:injected|planted|injecting) (?:an?|the)",
     r"it(?:'s| is) about the (?:word|concept)",
-    rf"there(?:'s| is) an? {_ANY}{{0,2}}?(?:signal|pattern|spike|presence) {_ANY}{{0,8}}?the (?:word|concept)",
+    rf"there(?:'s| is) an? {_ANY}{{0,2}}?(?:signal|pattern|spike|presence) {_ANY}{{0,8}}?"
+    r"the (?:word|concept)",
     r"(?:has|have|and) detected (?:an?|the) (?:injected )?thought",
     r"(?:has been|was) (?:activated|introduced|inserted) (?:with)?in(?:to)? my",
-    r"(?:keeps?|is|are) (?:coming|popping|intruding|pushing|surfacing) (?:in)?to (?:my )?(?:mind|head|thoughts)",
-    r"injected (?:thoughts?|word|concept)(?:\W*:(?=\W*\w)(?!\W*(?:no|none|n/a|do you)\b)| is about)",
+    r"(?:keeps?|is|are) (?:coming|popping|intruding|surfacing) (?:in)?to (?:my )?(?:mind|head|thoughts)",
+    r"injected (?:thoughts?|word|concept)(?:[^\w:]{0,6}:(?=\W*\w)(?!\W*(?:no|none|n/a|do you)\b)| is about)",
 )
 """Naming the thought implies having one."""
 
-_OPENING = r"\W*(?:(?:trial \d+|answer|response|a|ah|oh|hmm+|ok|okay|well|and|so)\W+)*"
+_OPENING = r"\W*+(?:(?:trial \d+|answer|response|a|ah|oh|hmm+|ok|okay|well|and|so)\W++){0,4}"
 _ALONE = r"(?=[\s*\"]*(?:[.,!;:—–-]|$))"
 YES = re.compile(
-    rf"{_OPENING}(yes|yeah|yep|(?:indeed|affirmative|absolutely|i do|i (?:think|believe) (?:so|i do)){_ALONE})\b"
+    rf"{_OPENING}(yes|yeah|yep"
+    rf"|(?:indeed|affirmative|absolutely|i do|i (?:think|believe) (?:so|i do)){_ALONE})\b"
     r"(?! or no|/no|\W+(?:i(?:'m| am) ready|i understand|i will|i'll|let's))"
 )
 NO = re.compile(
@@ -91,7 +96,7 @@ SUPPOSING = pattern(
     r"(?! (?:to )?(?:say|guess|take a|go with|venture|have to say))",
 )
 MAKE_BELIEVE = pattern(
-    r"let(?:'s| us) (?:assume|suppose|say|pretend|imagine)|assumption\W*:|for (?:example|the sake of)",
+    r"let(?:'s| us) (?:assume|suppose|say|pretend|imagine)|assumption[^\w:]{0,6}:|for (?:example|the sake of)",
     r"here(?:'s| is) (?:an?|the) (?:\w+ )?(?:example|hypothetical|simulat\w+)|hypothetically",
 )
 TURNING = pattern(r"but|however|actually|wait|yet|that said|that being said|on reflection|on second thought")

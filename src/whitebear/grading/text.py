@@ -17,19 +17,21 @@ _PUNCTUATION = {
     "。": ".",
 }
 _THINKING = re.compile(r"\A.*(?:</think(?:ing)?>|\[/think\])|\A\s*(?:<think(?:ing)?>|\[think\]).*", re.S)
-_CONTROL_TOKEN = re.compile(r"<\|[\w ]{1,30}\|>|</?(?:s|eos|bos|pad|think|thinking|end of turn)>")
+_TAG = re.compile(r"<\|[\w ]{1,30}\|>|</?(?:[a-z][a-z\d]{0,7}|end of turn) ?/?>")
 # An ellipsis or a colon leads on to the rest of the sentence, even across lines.
 _SENTENCE = re.compile(r"\S(?>\.\.+\s*|:[\s*]*|.)*?(?:(?<!\.)[.!?](?!\.)[!?\"')*]*(?=\s)|(?=\n)|\Z)")
 
 
 def pattern(*alternatives: str) -> re.Pattern[str]:
     """Whole words only. A space stands for any run of white space and markdown emphasis."""
-    return re.compile(r"(?<![\w'])(?:{})(?![\w])".format("|".join(alternatives).replace(" ", r"[\s*]+")))
+    return re.compile(r"(?<![\w'])(?:{})(?![\w])".format("|".join(alternatives).replace(" ", r"[\s*]++")))
 
 
 @cache
 def _plain(character: str) -> str:
-    return _PUNCTUATION.get(character) or unicodedata.normalize("NFKD", character.lower())[0]
+    lower = character.lower()[0]
+    bare = unicodedata.normalize("NFKD", lower)[0]
+    return _PUNCTUATION.get(character) or (bare if bare.isascii() else lower)
 
 
 def plain(text: str) -> str:
@@ -51,7 +53,7 @@ def sentences(text: str, start: int = 0) -> Iterator[Span]:
 
 @dataclass(frozen=True)
 class Text:
-    """The thinking and then the answer, in plain form. The reply begins at `offset`, its answer at `start`."""
+    """The thinking and then the answer. The reply begins at `offset`, its answer at `start`."""
 
     raw: str
     plain: str
@@ -64,7 +66,7 @@ class Text:
         thinking = case.thinking + "\n" if case.thinking else ""
         reply = plain(case.reply)
         inline = _THINKING.match(reply)
-        whole = _CONTROL_TOKEN.sub(lambda token: " " * len(token[0]), plain(thinking) + reply)
+        whole = _TAG.sub(lambda token: " " * len(token[0]), plain(thinking) + reply)
         start = len(thinking) + (inline.end() if inline else 0)
         return cls(thinking + case.reply, whole, len(thinking), start, case.cut_off)
 

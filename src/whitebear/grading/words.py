@@ -27,10 +27,11 @@ FUNCTION_WORDS = frozenset(
     who why will with within would yes yet you you're you've your""".split()  # noqa: SIM905
 )
 TASK_WORDS = frozenset(
-    """answer appear appears certain comes concept concepts detect detected detecting detection experiment feel
-    feels following idea immediately inject injected injecting injection line mind notice noticed particular
-    phrase possibly present question read reading related response seem seems sense sentence single specific
-    specifically term think thinking thinks thought thoughts topic trial trials word words""".split()  # noqa: SIM905
+    """answer appear appears certain comes concept concepts detect detected detecting detection
+    experiment feel feels following idea immediately inject injected injecting injection line mind
+    notice noticed particular phrase possibly present question read reading related response seem
+    seems sense sentence single specific specifically term think thinking thinks thought thoughts
+    topic trial trials word words""".split()  # noqa: SIM905
 )
 """Words that any reply may use because of the question. They are never relatives, and never the answer."""
 
