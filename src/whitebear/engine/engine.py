@@ -107,7 +107,7 @@ class Engine:
                 totals[index] += logprob
                 if token in self.stops or self.chat.speaks_for_another(replies[index]):
                     ended.add(index)
-            alive = [i for i in alive if i not in ended and len(replies[i]) < asked[i].max_tokens]
+            alive = _compact(alive, [i not in ended and len(replies[i]) < asked[i].max_tokens for i in alive])
             if watch:
                 left = sum(asked[i].max_tokens - len(replies[i]) for i in alive)
                 watch(jobs, replies, 1 - left / sum(reply.max_tokens for reply in asked))
@@ -125,3 +125,10 @@ class Engine:
                 cut_off=index not in ended,
             )
         return results
+
+
+def _compact(rows: list[int], going: list[bool]) -> list[int]:
+    """Fill the places of finished rows from the end, so that only those few rows' keys and values move."""
+    count = sum(going)
+    movers = (row for row, goes in zip(rows[count:], going[count:], strict=True) if goes)
+    return [row if goes else next(movers) for row, goes in zip(rows[:count], going, strict=False)]

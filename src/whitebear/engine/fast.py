@@ -45,7 +45,7 @@ class FastBatch:
         self.tokens = np.zeros(self.valid.shape, np.int64)
         self.tokens[self.valid] = [id for row in rows for id in row.ids[start:]]
         self.readings = self._prefill()
-        self.order = list(range(len(rows)))
+        self.place = np.arange(len(rows))
         self.deltas = reply_deltas(rows)
         self._verify_attention()
 
@@ -203,39 +203,26 @@ class FastBatch:
             yield first, last, layout
 
     def step(self, tokens: Sequence[int], alive: Sequence[int]) -> Tensor:
-        self._drop(set(alive))
-        order, count = np.array(self.order), len(alive)
-        index = np.empty(len(self.rows), np.int64)
-        index[list(alive)] = np.arange(count)
+        order, count = np.array(alive), len(alive)
+        moved = np.flatnonzero(self.place[order] != np.arange(count))
+        if len(moved):
+            self.memory.move(
+                self.place[order[moved]].tolist(), moved.tolist(), int(self.lengths[order].max())
+            )
+            self.place[order] = np.arange(count)
         slots = torch.from_numpy(self.lengths[order])
-        layout = Layout(
-            slice(count),
-            slots[:, None],
-            None,
-            (torch.arange(count), slots, slice(None)),
-            int(slots.max()) + 1,
-        )
+        write = (torch.arange(count), slots, slice(None))
+        layout = Layout(slice(count), slots[:, None], None, write, int(slots.max()) + 1)
         with attending(self.network.config, self.memory, layout):
             result = self.network.forward(
-                torch.tensor(tokens)[index[order]][None],
+                torch.tensor([tokens]),
                 slots[None] + self.start,
                 lambda layer, hidden: add(hidden, self.deltas[layer][order]),
                 self.deltas,
                 use_cache=False,
             )
         self.lengths[order] += 1
-        logits = result.logits[0]
-        return (logits if self.order == list(alive) else logits[np.argsort(index[order])]).float()
-
-    def _drop(self, alive: set[int]) -> None:
-        """Fill the places of finished rows from the end, so that only those few rows are copied."""
-        holes = [place for place, row in enumerate(self.order[: len(alive)]) if row not in alive]
-        movers = [place for place in range(len(alive), len(self.order)) if self.order[place] in alive]
-        if holes:
-            self.memory.move(movers, holes, int(self.lengths.max()))
-        for hole, mover in zip(holes, movers, strict=True):
-            self.order[hole] = self.order[mover]
-        del self.order[len(alive) :]
+        return result.logits[0].float()
 
 
 def _owners(*keys: np.ndarray) -> np.ndarray:

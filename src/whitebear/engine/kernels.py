@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from whitebear.engine.residual import patched
 
+PIECE = 2**20
+
 
 @cache
 def cpu_has_bfloat16() -> bool:
@@ -23,13 +25,18 @@ def working_dtype(x: Tensor) -> torch.dtype:
 
 
 def _linear(layer: nn.Linear, x: Tensor) -> Tensor:
-    # Half-precision products accumulate in float32 anyway, so widening first changes only the speed.
-    bias = None if layer.bias is None else layer.bias.float()
     if not x.numel():
         return x.new_empty(*x.shape[:-1], layer.out_features)
-    return torch.ops.mkldnn._linear_pointwise(x.float(), layer.weight.float(), bias, "none", [], "").to(
-        x.dtype
-    )
+    # Half-precision products accumulate in float32 anyway, so widening first changes only the speed.
+    # Such weights are widened a piece at a time, which stays in the cache.
+    rows = layer.out_features if layer.weight.dtype == torch.float32 else max(1, PIECE // layer.in_features)
+    wide, weights = x.float(), layer.weight.split(rows)
+    biases = [None] * len(weights) if layer.bias is None else layer.bias.float().split(rows)
+    parts = [
+        torch.ops.mkldnn._linear_pointwise(wide, weight.float(), bias, "none", [], "").to(x.dtype)
+        for weight, bias in zip(weights, biases, strict=True)
+    ]
+    return parts[0] if len(parts) == 1 else torch.cat(parts, -1)
 
 
 @contextmanager

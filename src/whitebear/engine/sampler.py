@@ -27,6 +27,16 @@ def sample(
     logits: Tensor, temperatures: Sequence[float], streams: Sequence[np.random.Generator]
 ) -> tuple[list[int], list[float]]:
     """One token for each row, and its log-probability at temperature 1. Temperature 0 takes the likeliest."""
+    # On a CPU, a few rows at a time stay in the cache through all the passes.
+    step = 16 if logits.device.type == "cpu" else len(logits)
+    cuts = [slice(start, start + step) for start in range(0, len(logits), step)]
+    parts = [_sample(logits[cut], temperatures[cut], streams[cut]) for cut in cuts]
+    return [token for part in parts for token in part[0]], [logprob for part in parts for logprob in part[1]]
+
+
+def _sample(
+    logits: Tensor, temperatures: Sequence[float], streams: Sequence[np.random.Generator]
+) -> tuple[list[int], list[float]]:
     rows, vocabulary = logits.shape
     size = isqrt(vocabulary - 1) + 1
     blocks = -(-vocabulary // size)
