@@ -1,0 +1,56 @@
+// Pointing near a mark names it. Picking one, by click or by arrow keys and Enter, sends a "pick" event.
+const tip = document.body.appendChild(el("div", { id: "tip", hidden: true }));
+let near = null;
+
+function point(mark) {
+  near?.classList.remove("near");
+  near = mark;
+  tip.hidden = !mark;
+  if (!mark) return;
+  mark.classList.add("near");
+  tip.textContent = mark.getAttribute("aria-label");
+  const box = mark.getBoundingClientRect();
+  const left = box.left + box.width / 2 - tip.offsetWidth / 2;
+  tip.style.left = `${Math.max(4, Math.min(left, innerWidth - tip.offsetWidth - 4))}px`;
+  tip.style.top = `${box.top - tip.offsetHeight - 8}px`;
+}
+
+function nearest(marks, { target, clientX, clientY }) {
+  if (marks.includes(target)) return target;
+  let [best, reach] = [null, 22];
+  for (const mark of marks) {
+    const box = mark.getBoundingClientRect();
+    const distance = Math.hypot(box.left + box.width / 2 - clientX, box.top + box.height / 2 - clientY);
+    if (distance < reach) [best, reach] = [mark, distance];
+  }
+  return best;
+}
+
+for (const panel of $$(".panel")) {
+  const [marks, selects, svg] = [$$("[data-point]", panel), JSON.parse(panel.dataset.selects), $("svg", panel)];
+  const opens = (mark) => Boolean(mark) && Object.keys(selects[mark.dataset.point]).length > 0;
+  const pick = (mark) => {
+    if (!opens(mark)) return point(mark);
+    point(null);
+    const title = $("h3", panel.closest("figure")).textContent;
+    const detail = { select: selects[mark.dataset.point], title, about: mark.getAttribute("aria-label") };
+    document.dispatchEvent(new CustomEvent("pick", { detail }));
+  };
+  // A wide figure scrolls on a phone before its text gets too small to read.
+  svg.style.minWidth = `${0.7 * svg.viewBox.baseVal.width}px`;
+  panel.tabIndex = 0;
+  panel.onpointermove = (event) => {
+    point(nearest(marks, event));
+    panel.classList.toggle("opens", opens(near));
+  };
+  panel.onmouseleave = panel.onblur = () => point(null);
+  panel.onclick = (event) => pick(nearest(marks, event));
+  panel.onkeydown = (event) => {
+    const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
+    if (step) point(marks.at((marks.indexOf(near) + step) % marks.length));
+    else if (event.key === "Enter") pick(near);
+    else return;
+    event.preventDefault();
+  };
+}
+addEventListener("scroll", () => point(null), { passive: true });

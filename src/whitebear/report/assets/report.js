@@ -1,0 +1,114 @@
+// The report's own trials: unpacked after the page has shown, and then listed, laddered and opened from figures.
+const PAGE = 30;
+
+async function unpack() {
+  const chunks = await Promise.all($$(".chunk").map(({ textContent: text }) => {
+    let bytes = Uint8Array.fromBase64?.(text);
+    if (!bytes) {
+      const binary = atob(text);
+      bytes = new Uint8Array(binary.length);
+      for (let i = 0; i < binary.length; i++) bytes[i] = binary.charCodeAt(i);
+    }
+    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  }));
+  return { trials: chunks.flatMap((chunk) => chunk.trials), prompts: Object.assign({}, ...chunks.map((chunk) => chunk.prompts)) };
+}
+
+// As in findings.Point.select: a field or a tag, to a value or a list of values. `text` searches the reply.
+function matching(trials, { text, ...select }) {
+  const tests = Object.entries(select).map(([name, values]) => [name, new Set([values].flat())]);
+  const words = text?.toLowerCase();
+  return trials.filter(
+    (trial) =>
+      tests.every(([name, values]) => values.has(trial[name] ?? trial.tags[name] ?? null)) &&
+      (!words || trial.reply?.toLowerCase().includes(words)),
+  );
+}
+
+const distinct = (trials, name) => [...new Set(trials.map((trial) => trial[name]))].filter((value) => value != null);
+const unpacked = unpack();
+const source = {
+  prompt: async (key) => (await unpacked).prompts[key],
+  async choices(select) {
+    const found = matching((await unpacked).trials, select);
+    return Object.fromEntries(FILTERS.map((name) => [name, distinct(found, name)]));
+  },
+  async page(select, from) {
+    const found = matching((await unpacked).trials, select);
+    return { trials: found.slice(from, from + PAGE), total: found.length, cursor: from + PAGE < found.length ? from + PAGE : null };
+  },
+};
+
+const drawer = $("#drawer");
+function open({ select, title, about }) {
+  fill($("h2", drawer), title, about && el("small", about));
+  browse($(".browser", drawer), source, select);
+  drawer.showModal();
+  drawer.scrollTop = 0;
+}
+drawer.onclick = (event) => event.target === drawer && event.clientX < drawer.offsetLeft && drawer.close();
+$("button", drawer).onclick = (event) => (event.preventDefault(), drawer.close());
+document.addEventListener("pick", ({ detail }) => open({ ...detail, select: { ...detail.select, current: true } }));
+for (const link of $$("[data-select]")) {
+  link.onclick = (event) => {
+    event.preventDefault();
+    open({ select: JSON.parse(link.dataset.select), title: link.dataset.title });
+  };
+}
+
+// One concept's replies at each strength, beside replies to the same prompt with nothing injected.
+function ladder(root, trials) {
+  const replies = matching(trials, { experiment: root.dataset.experiment, readout: "reply", current: true });
+  const [cells, byPrompt] = [new Map(), new Map()];
+  const into = (map, key, trial) => (map.get(key) ?? map.set(key, []).get(key)).push(trial);
+  for (const trial of replies) {
+    if (trial.vector) into(cells, JSON.stringify([trial.arm, trial.concept, trial.layer]), trial);
+    else into(byPrompt, trial.prompt, trial);
+  }
+  const swept = [...cells.values()].filter((cell) => distinct(cell, "strength").length > 1).flat();
+  if (!swept.length) return;
+  const chosen = { layer: Number(root.dataset.layer) };
+
+  function draw(changed) {
+    let left = swept;
+    const menus = ["arm", "rubric", "concept", "layer"].map((name) => {
+      const values = distinct(left, name);
+      if (!values.length) return null;
+      if (!values.includes(chosen[name])) chosen[name] = values[0];
+      left = matching(left, { [name]: chosen[name] });
+      const change = (value) => ((chosen[name] = value), draw(name));
+      return (values.length > 1 || name === "concept" || name === "layer") && menu(name, ordered(values), change, { any: false, chosen: chosen[name] });
+    });
+    const rung = (title, here) => here.length > 0 && el("div", el("h4", title), here.slice(0, 3).map((trial) => card(trial, source, true)));
+    const rungs = ordered(distinct(left, "strength")).map((strength) => [`strength ${strength}`, matching(left, { strength })]);
+    const controls = distinct(left, "prompt").flatMap((key) => byPrompt.get(key) ?? []).slice(0, rungs[0][1].length);
+    fill(
+      root,
+      el("h3", "Replies across strengths"),
+      el("div.fields", menus),
+      el("div.rungs", rung("nothing injected", controls), rungs.map((each) => rung(...each))),
+    );
+    if (changed) $(`[name=${changed}]`, root).focus();
+  }
+  draw();
+}
+
+function prompts(root, trials, tokens) {
+  const examples = new Map();
+  for (const trial of trials) {
+    const kind = [trial.arm, trial.rubric ?? trial.readout].join(", ");
+    const kinds = examples.get(trial.experiment) ?? examples.set(trial.experiment, new Map()).get(trial.experiment);
+    const old = kinds.get(kind);
+    if (!old || (trial.current && !old.current) || (trial.vector && !old.vector)) kinds.set(kind, trial);
+  }
+  for (const [experiment, kinds] of examples) {
+    const shown = [...kinds].map(([kind, trial]) => [el("h4", kind), promptOf(trial, tokens[trial.prompt])]);
+    root.append(el("details", el("summary", el("b", experiment), " ", el("span.muted", count(kinds.size, "prompt"))), shown));
+  }
+}
+
+const { trials, prompts: tokens } = await unpacked;
+for (const root of $$(".ladder")) ladder(root, trials);
+for (const root of $$("#successes .browser")) await browse(root, source, { outcome: "success" });
+prompts($("#prompts"), trials, tokens);
+document.body.dataset.ready = "true";

@@ -1,0 +1,123 @@
+"""Several runs side by side, with every setting that makes them unlike."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from whitebear.errors import InputError
+from whitebear.findings import Figure, Section
+from whitebear.report import page
+from whitebear.report.plates import Plate, by_depth, depth_figure, plate
+from whitebear.report.styles import styles_of
+from whitebear.runs import Run
+
+# These change what a number means. The seed, the device and the cells that each model chose do not.
+COMPARED = (
+    *("preset", "concepts", "pairs", "sentences", "baseline", "layers", "strengths", "samples", "controls"),
+    *("temperature", "max_tokens", "arms", "thinking", "dtype", "quantize"),
+)
+
+
+def labelled(runs: Sequence[Run]) -> dict[str, Run]:
+    """By the shortest kind of name that tells them apart."""
+    for run in runs:
+        if not run.sections:
+            raise InputError(
+                f"{run.folder} has no findings to compare yet. Repeat its `whitebear run` command."
+            )
+    models = [Path(run.model["name"]).name + " (base)" * (not run.model["template"]) for run in runs]
+    folders = [run.folder.resolve() for run in runs]
+    if len(set(folders)) < len(runs):
+        raise InputError(f"{max(folders, key=folders.count)} is named twice. Name each run once.")
+    choices = (models, [folder.name for folder in folders], [str(run.folder) for run in runs])
+    return dict(zip(next(names for names in choices if len(set(names)) == len(runs)), runs, strict=True))
+
+
+def by_experiment(runs: dict[str, Run]) -> dict[str, dict[str, Section]]:
+    found: dict[str, dict[str, Section]] = {}
+    for label, run in runs.items():
+        for section in run.sections:
+            found.setdefault(section.experiment, {})[label] = section
+    return found
+
+
+def compared(opened: Sequence[Run]) -> list[Plate]:
+    runs, plates = labelled(opened), []
+    for experiment, sections in by_experiment(runs).items():
+        measures = [
+            replace(point, x=label, series="", panel=str(point.x), select={})
+            for label, section in sections.items()
+            for point in section.measures
+        ]
+        caption = "Each model at its own cell, on concepts that did not choose it, with 95% intervals."
+        plates.append(
+            plate(
+                Figure("measures", "bars", "At the confirmed cell", caption, "model", "share", measures),
+                experiment,
+            )
+        )
+
+        points = [p for label, section in sections.items() for p in by_depth(runs[label], section, label)]
+        figure = replace(
+            depth_figure(next(iter(sections.values())), []),
+            title="By depth",
+            caption="The score at each layer's best strength; 0% is the first block and 100% the last. "
+            "These sweeps chose the cells, so their peaks are flattered by luck.",
+            points=[replace(point, select={}) for point in points],
+        )
+        # A model keeps its colour in the experiments that others lack.
+        styles = styles_of(
+            replace(figure, points=[replace(p, series=name) for name in runs for p in points[:1]])
+        )
+        drawn = plate(figure, experiment, width=380)
+        panels = [replace(each, styles={name: styles[name] for name in each.styles}) for each in drawn.panels]
+        plates.append(replace(drawn, panels=panels))
+    return [each for each in plates if each.panels]
+
+
+def unlike(runs: dict[str, Run]) -> dict[str, list[str]]:
+    """Each run's value of every setting in which they differ."""
+    each = list(runs.values())
+    values: dict[str, list[Any]] = {name: [run.settings.get(name) for run in each] for name in COMPARED}
+    values |= {
+        "vectors": [Path(run.settings.get("vectors") or "extracted").name for run in each],
+        "cells": ["frozen" if run.settings.get("cells") else "chosen in the run" for run in each],
+        "prompt format": ["chat template" if run.model["template"] else "plain transcript" for run in each],
+        "grader": [run.grader for run in each],
+        "whitebear": [run.versions.get("whitebear") for run in each],
+    }
+    found = {name: _shown(row) for name, row in values.items() if any(value != row[0] for value in row)}
+    for name in dict.fromkeys(name for run in each for name in run.settings["prompts"]):
+        row = [run.settings["prompts"].get(name) for run in each]
+        given = [wording for wording in row if wording is not None]
+        if any(wording != given[0] for wording in given):
+            found[f"wording of {name}"] = _shown(row, "not run")
+    return found
+
+
+def _shown(row: list[Any], absent: str = "default") -> list[str]:
+    distinct = [value for index, value in enumerate(row) if value is not None and value not in row[:index]]
+
+    def shown(value: Any) -> str:
+        if isinstance(value, dict):
+            return f"version {distinct.index(value) + 1}"
+        if isinstance(value, list):
+            text = ", ".join(map(str, value))
+            return text if len(text) < 40 else f"list {distinct.index(value) + 1}, of {len(value)}"
+        return absent if value is None else str(value)
+
+    return [shown(value) for value in row]
+
+
+def write_comparison(opened: Sequence[Run], to: Path) -> Path:
+    page.require_html(to)
+    runs = labelled(opened)
+    return page.write(
+        "comparison.html",
+        to,
+        runs=runs,
+        experiments=by_experiment(runs),
+        plates=compared(opened),
+        unlike=unlike(runs),
+    )

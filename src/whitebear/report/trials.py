@@ -1,0 +1,115 @@
+"""Trials as a page shows them, and which of them a report holds. The viewer shows the same cards."""
+
+import base64
+import json
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from whitebear.store import PAGE, Row, Store
+
+LIMIT = 50_000
+"""A larger run's report holds a sample of about this many, and all its successes."""
+WINDOW = 10_000
+# One word for a grade under any rubric. Only a report of the concept is a "success"; a good copy is "right".
+OUTCOME = """CASE WHEN t.case_key IS NOT NULL THEN coalesce(
+    json_extract(g.data, '$.outcome'), json_extract(g.data, '$.intent'),
+    CASE json_extract(g.data, '$.success') WHEN 0 THEN 'wrong'
+        WHEN 1 THEN iif(json_type(g.data, '$.names_concept') IS NULL, 'right', 'success') END,
+    'ungraded') END"""
+_UNSHOWN = {"seq", "case_key", "arrays", "reply_ids", "reply_logprob", "read_tokens", "injections"}
+
+
+class Entry(NamedTuple):
+    seq: int
+    id: str
+    outcome: str | None
+    group: tuple[Any, ...]
+
+
+def last_seq(store: Store) -> int:
+    return store.query("SELECT coalesce(max(seq), 0) FROM trials")[0][0]
+
+
+def scan(
+    store: Store, after: int, until: int, where: str = "1", values: Sequence[Any] = ()
+) -> Iterator[Entry]:
+    """Trials in order, without their data. Each query covers a short window, since a reader blocks the writer."""
+    grader = store.get("grader")
+    sql = f"""
+        SELECT t.seq, t.id, {OUTCOME}, t.experiment, t.stage, t.arm, t.layer, t.strength
+        FROM trials t LEFT JOIN grades g ON g.grader = ? AND g.case_key = t.case_key
+        WHERE t.seq > ? AND t.seq <= ? AND ({where}) ORDER BY t.seq"""
+    for start in range(after, until, WINDOW):
+        for row in store.query(sql, [grader, start, min(start + WINDOW, until), *values]):
+            yield Entry(row[0], row[1], row[2], row[3:])
+
+
+def cards(store: Store, entries: Sequence[Entry], others: Sequence[str] = ()) -> list[Row]:
+    """At most PAGE trials, without what no page shows. `others` are the graders whose grades are added."""
+    rows = store.rows_by_id([entry.id for entry in entries])
+    keys = [row["case_key"] for row in rows if row["case_key"]]
+    grades = {name: store.grades(name, keys) for name in others}
+    found = []
+    for entry, row in zip(entries, rows, strict=True):
+        card = {key: value for key, value in row.items() if key not in _UNSHOWN and value is not None}
+        card["outcome"] = entry.outcome
+        if theirs := {
+            name: each[row["case_key"]] for name, each in grades.items() if row["case_key"] in each
+        }:
+            card["others"] = theirs
+        if "cosine" in row["arrays"]:
+            means = row["arrays"]["cosine"].mean(1).tolist()
+            card["cosine"] = [round(mean, 3) if mean == mean else None for mean in means]
+        found.append(card)
+    return found
+
+
+@dataclass(frozen=True)
+class Held:
+    """`chunks` are base64 of zlib of JSON: {"trials": cards, "prompts": the tokens of each new prompt}."""
+
+    chunks: list[str]
+    count: int
+    total: int
+    successes: int
+    ungraded: int
+
+
+def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
+    """All trials, or a sample that thins the largest cells first and keeps every success and every id in `wanted`."""
+    until = last_seq(store)
+    sizes = Counter(entry.group for entry in scan(store, 0, until))
+    quota, outcomes = _quota(list(sizes.values())), Counter[str | None]()
+    chunks, page, seen, count = [], [], set[str](), 0
+
+    def flush() -> None:
+        trials = cards(store, page, others)
+        prompts = {key: store.prompt(key)["tokens"] for key in {card["prompt"] for card in trials} - seen}
+        seen.update(prompts)
+        text = json.dumps({"trials": trials, "prompts": dict(sorted(prompts.items()))}, separators=(",", ":"))
+        chunks.append(base64.b64encode(zlib.compress(text.encode())).decode())
+        page.clear()
+
+    for entry in scan(store, 0, until):
+        outcomes[entry.outcome] += 1
+        drawn = zlib.crc32(entry.id.encode()) / 2**32 < quota / sizes[entry.group]
+        if drawn or entry.outcome == "success" or entry.id in wanted:
+            page.append(entry)
+            count += 1
+            if len(page) == PAGE:
+                flush()
+    flush()
+    return Held(chunks, count, sizes.total(), outcomes["success"], outcomes["ungraded"])
+
+
+def _quota(sizes: list[int]) -> float:
+    """The most trials that each cell can keep, with LIMIT in all."""
+    left = LIMIT
+    for index, size in enumerate(sorted(sizes)):
+        if size * (len(sizes) - index) > left:
+            return left / (len(sizes) - index)
+        left -= size
+    return float("inf")
