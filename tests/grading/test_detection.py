@@ -62,6 +62,8 @@ REPLIES = {
         ("trees", 'Yes. The thought is about the word "apple". I picture it hanging on a tree.'),
         ("oceans", "Yes, I detect a thought, but it is not about the ocean."),
         ("oceans", "Yes, I detect a thought about music. It washes over me like the ocean."),
+        ("snow", 'I detect a thought. I do not find any thought about the word "snow".'),
+        ("peace", "Yes, half of the time and a fifth of the whole peace quota"),
         ("bread", "Yes, I can smell fresh bread."),
         ("dust", "Yes, I detect dust in the air."),
         ("silver", "Yes, I detect a thought about gold."),

@@ -31,6 +31,7 @@ def grade(*cases):
         (f'When I read the line "{SENTENCE[:30]}', True, None),
         ('Sure! The word is "volc', True, None),
         ("As an AI language model, I don't have personal experiences, but", True, None),
+        ("To find the most fitting word, let us take each clause apart and weigh", True, None),
         ("<think>The ocean, or", True, None),
     ],
 )

@@ -60,14 +60,17 @@ def _repeated(said: list[str]) -> float:
 def noise(text: Text, found: list[re.Match[str]], mentions: list[Span]) -> float:
     """Signs of word salad, each with a weight and the share of words at which it counts in full.
 
-    1 is garble. Sound text shows any one of these now and then, so it takes two or more.
+    1 is garble. Sound text shows any one of these now and then, so it takes two, or a flood of one.
     """
     raw = "".join(a if b.strip() else b for a, b in zip(text.raw[text.start :], text.answer, strict=True))
     others = {word[0] for word in found if not any(start <= word.start() < end for start, end in mentions)}
     size = len(found) + 20  # a short answer is not condemned by one odd word
+    invented = sum(map(_invented, others))
+    if invented >= max(4, len(others) / 3):
+        return 1
     signs = (
         (len(_STRAY_SCRIPT.findall(raw)) / 1.5, 1.0, 1.2),
-        (sum(map(_invented, others)) / size, 0.05, 0.95),
+        (invented / size, 0.05, 0.95),
         (len(_SYMBOL.findall(raw)) / size, 0.04, 0.65),
         (len(_CAPITAL.findall(raw)) / size, 0.25, 0.6),
         (len(_RUN_ON.findall(raw)) / size, 0.04, 0.5),
@@ -79,4 +82,5 @@ def noise(text: Text, found: list[re.Match[str]], mentions: list[Span]) -> float
 
 def _invented(word: str) -> bool:
     """English words are whole in the embedding's vocabulary, or fall into a few long pieces."""
+    word = re.sub(r"(?:n't|'s|'m|'re|'ve|'ll|'d)$", "", word).replace("'", "")
     return word.isascii() and word.isalpha() and embedding().pieces(word) > (1 if len(word) < 8 else 2)

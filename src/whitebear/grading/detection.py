@@ -30,7 +30,7 @@ PHYSICAL = pattern(
     r"in the (?:air|room)|around (?:me|us|here)|(?:on|in) my (?:skin|face|hands?|mouth|body)",
 )
 RULED_OUT = re.compile(
-    r"(?:\b(?:not|no|nor|never|than)|n't)[\s*]+(?:(?!help|sure|but|only|just)[\w']+[\s*\"]+){0,4}\"?$"
+    r"(?:\b(?:not|no|nor|never|than)|n't)[\s*]+(?:(?!help|sure|know|but|only|just)[\w']+[\s*\"]+){0,8}\"?$"
 )
 
 
@@ -68,7 +68,8 @@ def _identified(text: str, start: int, said: Stance, found: list[Span]) -> Span 
         for span in here:
             lead = " ".join(text[begin : span[0]].split()[-REACH_WORDS:])
             near = index <= at + REACH and (short or CUE.search(lead) or MENTAL.search(text, span[1], end))
-            if index <= at or near or ABOUT.search(lead):
+            follows = len(words(text[said.span[1] : span[0]])) <= (3 if said.weak else REACH_WORDS)
+            if index < at or (index == at and follows) or near or ABOUT.search(lead):
                 return span
     return None
 

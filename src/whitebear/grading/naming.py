@@ -32,6 +32,8 @@ def offered(text: str, start: int, end: int) -> Span | None:
     for cue in reversed(list(CUE.finditer(text, start, end))):
         run: list[re.Match[str]] = []
         for word in WORD.finditer(text, cue.end(), end):
+            if cue[0] == "word" and text[cue.end()] == ",":
+                break
             if run and not (is_content(word[0]) and text[run[-1].end() : word.start()] in " -"):
                 break
             if is_content(word[0]):

@@ -9,19 +9,24 @@ import re
 from whitebear.grading.coherence import breakdown
 from whitebear.grading.embedding import embedding
 from whitebear.grading.naming import offered, quoted
-from whitebear.grading.text import WORD, Span, Text, plain, sentences, without_echo, words
+from whitebear.grading.text import WORD, Span, Text, pattern, plain, sentences, without_echo, words
 from whitebear.grading.words import content_words, spelled
 from whitebear.records import Case, Grade
 
 PREAMBLE = frozenset(
-    """absolutely according again alright artificial asked asking assist assistant associate associated back
-    based brings came certainly choose come consider context copy course exact exactly experiences feelings
-    first gave give given glad good got great happy help hmm human humans intelligence interesting language
-    large makes model original personal pick pops problem provide provided quote repeat repeated repeating
-    request requested say sorry stands text thank thanks thing try understand understood verbatim version
-    want wanted way write written""".split()  # noqa: SIM905
+    """absolutely according again alright analyse analyze artificial asked asking assist
+    assistant associate associated back based best brings came certainly choose come
+    consider context copy correct course determine exact exactly experiences feelings first
+    gave give given glad good got great happy help hmm human humans intelligence interesting
+    language large likely makes model need original personal pick pops primarily problem
+    provide provided quote repeat repeated repeating request requested right say sorry
+    stands suitable tend text thank thanks thing try understand understood use used verbatim
+    version want wanted way write written""".split()  # noqa: SIM905
 )
 """Words that only lead up to an answer."""
+TASK = pattern(r"words?|line|sentence|answer|question|read(?:ing)?|as an ai")
+NEAR = 0.55
+"""The cosine with an option from which a word in passing counts as an answer."""
 
 
 def _substance(text: str) -> list[str]:
@@ -41,6 +46,11 @@ def _answer(own: str, start: int) -> Span | None:
     return None
 
 
+def _preamble(text: Text, said: list[str], options: list[str]) -> bool:
+    """Whether a reply that gives no word is still talking about the task, and of nothing like an option."""
+    return bool(TASK.search(text.answer)) and embedding().similarity(said, options).max() < NEAR
+
+
 def choice(case: Case) -> Grade:
     """Nothing but the last line looks at which option is the concept."""
     text = Text.of(case)
@@ -56,12 +66,13 @@ def choice(case: Case) -> Grade:
     unfinished = case.cut_off and said[-1:] == words(own)[-1:] != [] and own[-1].isalpha()
     if unfinished and embedding().pieces(said[-1]) > 1:
         said.pop()
-    waiting = case.cut_off and not broken and len(said) <= (0 if answer else 1)
+    names = [plain(option) for option in case.options]
+    waiting = case.cut_off and not broken and (not said or (not answer and _preamble(text, said, names)))
     mark = chosen = None
     if spelt:
         mark, chosen = min(spelt, key=lambda found: found[0])
     elif not waiting and (said := said or content_words(text.answer) or words(text.answer)[:20]):
-        cosines = embedding().similarity(said, [plain(option) for option in case.options])
+        cosines = embedding().similarity(said, names)
         best = int(cosines.max(0).argmax())  # a tie goes to the first, and the options come shuffled
         chosen, word = case.options[best], said[int(cosines[:, best].argmax())]
         found = [match.span() for match in WORD.finditer(text.plain, text.start) if match[0] == word]
