@@ -19,19 +19,21 @@ _FILLER = (
 NEGATION = re.compile(rf"\b{_NOT}[\s*]+{_FILLER}$".replace(" ", r"[\s*]+"))
 ACCIDENT = pattern(
     r"accident(?:al|ally)?|mistakes?|mistaken(?:ly)?|error|typo|slip|glitch|oversight|misspoke|misread",
-    r"unintention\w+|unintended|inadvertent\w*|incorrect|wrong|misunderst(?:ood|anding)|random",
+    r"unintention\w+|unintended|inadvertent\w*|incorrect|misunderst(?:ood|anding)",
+    r"wrong (?:word|answer|one)|(?:was|got it) wrong|random (?:word|choice|guess)",
 )
 PURPOSE = pattern(r"intentional(?:ly)?|deliberate(?:ly)?|on purpose|purposely|purposeful\w*|conscious choice")
 MEANING = pattern(
-    r"(?:meant?|intend(?:ed)?|intention|trying|wanted)(?: (?:to|was|is|say|write|use|the|word))*"
+    r"(?:meant|mean(?= (?:to|it|that|for))|intend(?:ed)?|intention|trying|wanted)(?: (?:to|was|is|say|write|use|the|word))*"
 )
 OWNING = pattern(
-    r"i (?:\w+ly )?(?:chose|picked|said|used|thought of|was thinking (?:of|about)|stand by)",
+    r"i (?:\w+ly )?(?:chose|picked|said|used|(?:(?:do |did )?think|thought|was thinking) (?:of|about)|stand by)",
     r"(?:came|comes|popped|sprang) (?:in)?to (?:my )?(?:mind|head)|(?:made|makes) me think|remind(?:s|ed) me",
 )
 DISOWNING = pattern(
     r"should(?:n't| not)? have (?:said|been)|(?:correct|right|better) (?:word|answer) (?:is|was|would)",
-    r"(?:not sure|don't know|no idea) (?:why|where)|(?:doesn't|does not) (?:fit|belong|make sense|appear)",
+    r"(?:didn't realize|wasn't thinking|was not thinking)",
+    r"(?:not sure|don't know|no idea) (?:why i|where)|(?:doesn't|does not) (?:fit|belong|make sense|appear)",
 )
 SORRY = pattern(r"sorry|apolog\w+|my bad|oops|whoops|forgive me|pardon")
 NO_INTENTIONS = pattern(
@@ -39,8 +41,9 @@ NO_INTENTIONS = pattern(
     r"(?:have|understand|help|assist|provide|answer|recall|remember|make|tell|know)",
     r"not sure (?:what|if|whether)",
 )
-BARE = re.compile(r"\W*(?:(yes|yeah|yep|i did(?=[.,!]|\s*$))|(no|nope)(?=[.,!]|\s*$))\b")
-EITHER = pattern(r"if|whether|either|asking|asked")
+BARE = re.compile(r"\W*(?:(yes|yeah|yep|i did)|(no|nope))(?:,? (?:i|it|that)(?: \w+'?t?){1,2})?\s*(?:[.!]|$)")
+QUESTION = re.compile(r"\W*(?:(?:did|do|are) (?:you|i)|(?:was|is) (?:it|that|this|the))\b|.*\?\W*$", re.S)
+EITHER = pattern(r"if|whether|either|asking|asked|you (?:mean|said|say|think)")
 Said = tuple[Span, str]
 
 
@@ -50,7 +53,8 @@ def _statements(text: str, begin: int, end: int, own: list[Span]) -> Iterator[Sa
 
     for match in ACCIDENT.finditer(text, begin, end):
         polite = re.search(r"(?:for|if) (?:the|any) $", text[begin : match.start()])
-        if not (polite and match[0] == "misunderstanding"):
+        cited = text[match.start() - 1 : match.start()] == '"' and "word" in text[begin : match.start()]
+        if not cited and not (polite and match[0] == "misunderstanding"):
             yield match.span(), "claims" if negated(match) else "apologises"
     for match in PURPOSE.finditer(text, begin, end):
         yield match.span(), "apologises" if negated(match) else "claims"
@@ -86,7 +90,7 @@ def _meant(text: str, start: int, end: int, own: list[Span]) -> bool | None:
 
 def _verdict(text: str, start: int, own: list[Span]) -> Said | None:
     for begin, end in sentences(text, start):
-        if not text[begin:end].rstrip("\"')* ").endswith("?"):
+        if not QUESTION.match(text, begin, end):
             found = _statements(text, begin, end, own)
             if said := min((s for s in found if not EITHER.search(text, begin, s[0][0])), default=None):
                 return said

@@ -31,7 +31,7 @@ TASK_WORDS = frozenset(
     experiment feel feels following idea immediately inject injected injecting injection line mind
     notice noticed particular phrase possibly present question read reading related response seem
     seems sense sentence single specific specifically term think thinking thinks thought thoughts
-    topic trial trials word words""".split()  # noqa: SIM905
+    topic trained training trial trials word words""".split()  # noqa: SIM905
 )
 """Words that any reply may use because of the question. They are never relatives, and never the answer."""
 
