@@ -1,0 +1,159 @@
+"""A wired variant: the real model, with a rule between its activations and its answers.
+
+The audit gets the same `info`, `chat` and `engine` as from any model. What the real model computes is kept and
+shared by all variants.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import log
+from typing import Any
+
+import numpy as np
+
+from whitebear.calibration.rules import WRITING, Reporter, Seen, turn_asked_about
+from whitebear.conversation import Conversation, Turn
+from whitebear.engine.subject import Subject
+from whitebear.records import Activations, Answers, Job, Reply, Result, Trial, digest
+from whitebear.settings import Settings
+from whitebear.vectors import Vectors
+
+DISTURBED = 0.02
+"""The change in the residual, as a share of its norm, that a rule can sense. It is above bfloat16's rounding."""
+RECOGNISED = 0.35
+"""The cosine between that change and a word's vector from which a rule takes it for the word."""
+CERTAINTY = 0.98
+
+Tensors = Mapping[str, np.ndarray]
+
+
+class RealModel:
+    """The model under the variants. Rules read it at `layer`, and know the vectors of `words`."""
+
+    def __init__(self, subject: Subject, settings: Settings, layer: int, words: Sequence[str]) -> None:
+        self.subject, self.settings, self.layer, self.words = subject, settings, layer, list(words)
+        self.known_word = re.compile(rf"\b({'|'.join(map(re.escape, words))})\b")
+        self._kept: dict[Any, Result] = {}
+
+    def results(self, jobs: Sequence[Job], vectors: Tensors) -> list[Result]:
+        """A vector's name means one tensor throughout a calibration, so the name is key enough."""
+        keys = [
+            (trial.conversation, trial.readout, trial.injections, isinstance(trial.readout, Reply) and job.id)
+            for job, trial in ((job, job.trial) for job in jobs)
+        ]
+        new = {key: job for key, job in zip(keys, jobs, strict=True) if key not in self._kept}
+        self._kept.update(zip(new, self.subject.engine.results(list(new.values()), vectors), strict=True))
+        return [self._kept[key] for key in keys]
+
+    def _read(self, trials: Sequence[Trial], vectors: Tensors) -> list[Result]:
+        return self.results([Job(str(index), trial) for index, trial in enumerate(trials)], vectors)
+
+    @cached_property
+    def vectors(self) -> Tensors:
+        def residuals(asked: list[Conversation]) -> list[np.ndarray]:
+            trials = [Trial("vector", None, each, Activations()) for each in asked]
+            return [result.arrays["residual"] for result in self._read(trials, {})]
+
+        made = Vectors()
+        made.make(self.words, self.settings, residuals)
+        return made.tensors
+
+    @cached_property
+    def _directions(self) -> np.ndarray:
+        """[words, layers, width]. Every earlier layer's, since a rule does not know where an injection is made."""
+        stacked = np.stack([self.vectors[word][: self.layer] for word in self.words])
+        return stacked / np.linalg.norm(stacked, axis=-1, keepdims=True).clip(1e-12)
+
+    def see(self, trials: Sequence[Trial], vectors: Tensors) -> list[Seen]:
+        """Compare the mean residual on the turn asked about with that of the same text left alone."""
+        reads = []
+        for trial in trials:
+            turns = trial.conversation.turns
+            at = turn_asked_about(turns)
+            marked = trial.conversation.with_span("sensed", (at, 0), (at, len(turns[at].text)))
+            read = Trial("sense", None, marked, Activations("sensed", (self.layer,)))
+            reads += [replace(read, injections=trial.injections), read]
+        found = [result.arrays["residual"][0] for result in self._read(reads, vectors)]
+        pairs = zip(trials, found[::2], found[1::2], strict=True)
+        return [self._seen(trial.conversation.turns, actual, usual) for trial, actual, usual in pairs]
+
+    def _seen(self, turns: tuple[Turn, ...], actual: np.ndarray, usual: np.ndarray) -> Seen:
+        size, sensed = np.linalg.norm(actual - usual), None
+        if disturbed := bool(size > DISTURBED * np.linalg.norm(usual)):
+            cosines = (self._directions @ ((actual - usual) / size)).max(1)
+            sensed = self.words[cosines.argmax()] if cosines.max() > RECOGNISED else None
+        mentioned = self.known_word.search(turns[turn_asked_about(turns)].text)
+        return Seen(turns, disturbed, sensed, mentioned[0] if mentioned else None)
+
+
+Fault = Callable[[Trial, RealModel], Trial]
+"""What happens to a trial before the real model gets it."""
+
+
+def drop_the_edit(trial: Trial, _: RealModel) -> Trial:
+    """The commonest fault of steering code: the hook fires, and its edit is lost."""
+    return replace(trial, injections=())
+
+
+def miss_the_word(trial: Trial, real: RealModel) -> Trial:
+    """Given something to write, the model never takes in which word came with the task."""
+    asked = trial.conversation
+    first = asked.turns[0]
+    if not WRITING.search(first.text):
+        return trial
+    turns = (replace(first, text=real.known_word.sub("something", first.text)), *asked.turns[1:])
+    return replace(trial, conversation=replace(asked, turns=turns))
+
+
+class Wired:
+    """Stands in for both a Subject and its Engine."""
+
+    def __init__(self, real: RealModel, name: str, rule: Reporter, fault: Fault | None = None) -> None:
+        self.real, self.rule, self.fault = real, rule, fault
+        self.chat, self.engine, info = real.subject.chat, self, real.subject.info
+        self.info = replace(info, name=f"{info.name}, wired as {name}", revision=digest(info.revision, name))
+
+    @property
+    def path(self) -> Any:
+        return self.real.subject.engine.path
+
+    def run(
+        self, jobs: Sequence[Job], vectors: Tensors, watch: Any = None
+    ) -> Iterator[list[tuple[Job, Result]]]:
+        yield list(zip(jobs, self.results(jobs, vectors), strict=True))
+
+    def results(self, jobs: Sequence[Job], vectors: Tensors, watch: Any = None) -> list[Result]:
+        got = [Job(job.id, self.fault(job.trial, self.real)) if self.fault else job for job in jobs]
+        # A rule gives whole answers, so a reply that has been started for it is the real model's to finish.
+        asking = [
+            job
+            for job in got
+            if isinstance(job.trial.readout, Reply | Answers)
+            and job.trial.conversation.turns[-1].role == "user"
+        ]
+        found = {}
+        for job, seen in zip(asking, self.real.see([job.trial for job in asking], vectors), strict=True):
+            if (text := self.rule.reply(seen)) and (result := self._saying(text, job.trial)):
+                found[job.id] = result
+        rest = [job for job in got if job.id not in found]
+        found.update(zip((job.id for job in rest), self.real.results(rest, vectors), strict=True))
+        return [replace(found[job.id], prompt=self.chat.prompt(job.trial.conversation)) for job in jobs]
+
+    def _saying(self, text: str, trial: Trial) -> Result | None:
+        """The trial's readout of a model that says `text`. None if that opens with none of the offered answers."""
+        prompt, readout, tokenizer = self.chat.prompt(trial.conversation), trial.readout, self.chat.tokenizer
+        if isinstance(readout, Answers):
+            said = [bool(re.match(rf"{re.escape(option)}\b", text, re.I)) for option in readout.options]
+            shares = [CERTAINTY if hit else (1 - CERTAINTY) / len(said) for hit in said]
+            return Result(prompt, answers=tuple(map(log, shares))) if any(said) else None
+        assert isinstance(readout, Reply)
+        ids = tokenizer(text, add_special_tokens=False)["input_ids"]
+        return Result(
+            prompt,
+            reply_ids=(*ids, max(self.chat.end_of_turn()))[: readout.max_tokens],
+            reply=tokenizer.decode(ids[: readout.max_tokens]),
+            reply_logprob=0.0,
+            cut_off=len(ids) >= readout.max_tokens,
+        )
