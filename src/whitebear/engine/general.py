@@ -1,4 +1,7 @@
-"""The general path: the model's own attention and cache, for any architecture. Without the cache, the last resort.
+"""The general path: the model's own attention and cache, for any architecture.
+
+Two slower forms serve models whose cache is wrong: `unshared` never puts several tokens after a cache, and
+`uncached` has none.
 
 Padding between a prefix and a suffix is silently wrong on sliding-window and recurrent layers. So there is
 padding only after a row's last token, where nothing is read, and rows that go on to reply are of one length.
@@ -19,27 +22,24 @@ from whitebear.engine.rows import Reading, Row, add, median_norm, reply_deltas, 
 class GeneralPath:
     mixes_lengths = False
 
-    def __init__(self, network: Network, cached: bool) -> None:
-        self.network, self.cached = network, cached
-        self.name = "general" if cached else "uncached"
+    def __init__(self, network: Network, name: str = "general") -> None:
+        self.network, self.name = network, name
 
     def start(self, rows: Sequence[Row]) -> "GeneralBatch":
-        return GeneralBatch(self.network, rows, self.cached)
+        return GeneralBatch(self.network, rows, self.name)
 
 
 class GeneralBatch:
-    def __init__(self, network: Network, rows: Sequence[Row], cached: bool) -> None:
-        self.network, self.rows, self.cached = network, list(rows), cached
+    def __init__(self, network: Network, rows: Sequence[Row], form: str) -> None:
+        self.network, self.rows, self.cached = network, list(rows), form != "uncached"
         self.alive = list(range(len(rows)))
         self.cache: Any = None
         # A wrong keyword is swallowed by **kwargs, and its name differs between models and releases.
-        accepted = inspect.signature(
-            getattr(network.model, "get_base_model", lambda: network.model)().forward
-        )
+        accepted = inspect.signature(network.model.forward)
         self.keyword = next(
             (k for k in ("cache", "cache_params") if k in accepted.parameters), "past_key_values"
         )
-        prefix = shared_prefix(rows) if cached else ()
+        prefix = shared_prefix(rows) if form == "general" else ()
         if prefix:
             self._read([Row(prefix)], 0)
             self.cache.reorder_cache(torch.zeros(len(rows), dtype=torch.long, device=network.device))

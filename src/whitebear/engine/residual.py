@@ -18,26 +18,54 @@ class Done(Exception):
     """Raised by a visit that needs no later block."""
 
 
+def unwrapped(model: Any) -> Any:
+    """The transformers model inside torch.compile's wrapper and peft's. A LoRA's layers are part of it."""
+    model = getattr(model, "_orig_mod", model)
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
+
+
+def device_of(model: Any) -> torch.device:
+    """Where the model takes its input. Offloaded weights are on no device until they are used."""
+    embedding = model.get_input_embeddings()
+    used = getattr(getattr(embedding, "_hf_hook", None), "execution_device", None)
+    return torch.device(used) if embedding.weight.is_meta and used is not None else embedding.weight.device
+
+
+def _stacks(parents: list[nn.Module], length: int) -> list[nn.ModuleList]:
+    """The outermost lists of this length. Lists of experts lie deeper."""
+    children = [child for parent in parents for child in parent.children()]
+    found = [child for child in children if isinstance(child, nn.ModuleList) and len(child) == length]
+    return found or (_stacks(children, length) if children else [])
+
+
 class Network:
     def __init__(self, model: Any) -> None:
-        self.model = model
+        self.model = model = unwrapped(model)
         self.config = model.config.get_text_config()
         self.head = model.get_output_embeddings()
-        self.device = model.get_input_embeddings().weight.device
-        self.dtype = model.dtype
-        self.width = self.config.hidden_size
-        # Looking only directly under the decoder skips a vision tower.
-        stacks = [
-            child
-            for child in model.get_decoder().children()
-            if isinstance(child, nn.ModuleList) and len(child) == self.config.num_hidden_layers
-        ]
+        # Looking only under the decoder skips a vision tower.
+        stacks = _stacks([model.get_decoder()], self.config.num_hidden_layers)
         if len(stacks) != 1 or self.head is None:
             raise InputError(
                 f"cannot find the blocks of this {self.config.model_type} model. "
                 "whitebear needs a decoder-only language model with one stack of blocks."
             )
         self.blocks = list(stacks[0])
+        self.device, self.dtype, self.width = device_of(model), model.dtype, self.config.hidden_size
+        # Whether results are coarser than float32's. Some quantised layers round their inputs too.
+        self.rounds = self.dtype != torch.float32 or bool(getattr(model, "is_quantized", False))
+
+    @property
+    def key_width(self) -> int:
+        """The numbers in one token's keys, over all blocks. Blocks may differ in their heads."""
+        varies = getattr(self.config, "is_heterogeneous", False)
+        total = 0
+        for layer in range(len(self.blocks)):
+            config = self.config.per_layer_config[layer] if varies else self.config
+            heads = getattr(config, "num_attention_heads", None) or 1
+            size = getattr(config, "head_dim", None) or self.width // heads
+            total += size * (getattr(config, "num_key_value_heads", None) or heads)
+        return total
 
     def forward(
         self,

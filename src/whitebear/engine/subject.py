@@ -1,26 +1,25 @@
 """The model under test. All that can be known without its weights is found first, so bad input fails fast."""
 
-import hashlib
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 import torch
 import transformers
-from huggingface_hub import hf_hub_download
-from safetensors import SafetensorError, safe_open
-from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
+from whitebear.engine import adapter, architecture
 from whitebear.engine.chat import Chat
 from whitebear.engine.engine import Engine
 from whitebear.engine.kernels import cpu_has_bfloat16
-from whitebear.engine.residual import patched
+from whitebear.engine.residual import device_of, patched, unwrapped
+from whitebear.engine.source import EXPECTED, Source, fingerprint, loading
 from whitebear.errors import InputError
 from whitebear.records import ModelInfo, digest
 from whitebear.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from whitebear.engine.workers import Pool
 
 
 class Subject:
@@ -28,147 +27,145 @@ class Subject:
 
     def __init__(self, settings: ModelSettings, model: Any = None, tokenizer: Any = None) -> None:
         self.settings, self._model, name = settings, model, str(settings.model)
-        if model is None:
-            with _loading(name):
-                revision = _revision(name, settings.revision, "config.json")
-                self._source = {
-                    "revision": None if Path(name).is_dir() else revision,
-                    "trust_remote_code": settings.trust_remote_code,
-                }
-                config = transformers.AutoConfig.from_pretrained(name, **self._source)
-                tokenizer = tokenizer or transformers.AutoTokenizer.from_pretrained(name, **self._source)
-            _require_decoder(config, settings)
-            device = _device(settings.device)
-            dtype = _dtype(settings.dtype, device, config)
+        self._spread = bool(settings.workers or settings.ray_address)
+        if model is not None:
+            _require_usable(settings, model, tokenizer)
+            added, model = adapter.adapters_in(model), unwrapped(model)
+            config, revision = model.config, fingerprint(model)
+            architecture.require_testable(config, name)
+            device, dtype = str(device_of(model)), str(model.dtype).removeprefix("torch.")
         else:
-            config, revision = model.config, _fingerprint(model.named_parameters())
-            device, dtype = str(model.device), str(model.dtype).removeprefix("torch.")
-            if settings.dtype not in ("auto", dtype) or settings.adapter or settings.quantize:
-                raise InputError(
-                    f"this model is already loaded in {dtype}; dtype, adapter and quantize cannot apply."
-                )
-            if tokenizer is None:
-                raise InputError("a model that is already loaded needs its tokenizer: pass tokenizer=...")
-        adapter = None
-        if settings.adapter:
-            with _loading(settings.adapter):
-                adapter = _revision(settings.adapter, None, "adapter_config.json")
+            _require_installed(settings)
+            if tokenizer is not None and self._spread:
+                raise InputError("workers load the tokenizer from the model's folder. Save yours there.")
+            if ":" in settings.device and self._spread:
+                raise InputError("Ray gives each worker its GPUs. Limit them with CUDA_VISIBLE_DEVICES.")
+            self._source = _find_model(name, settings.revision)
+            self._adapter = adapter.find_adapter(settings.adapter) if settings.adapter else None
+            with loading(name):
+                config = transformers.AutoConfig.from_pretrained(**self._options(self._source))
+            architecture.require_testable(config, name)
+            self._loader = architecture.loader(config, name, settings.trust_remote_code)
+            if settings.quantize and getattr(config, "quantization_config", None):
+                raise InputError(f"{name} is already quantised. Leave out --quantize.")
+            tokenizer = tokenizer or self._tokenizer(wrapped=config.get_text_config() is not config)
+            revision, added = self._source.revision, self._adapter.revision if self._adapter else None
+            device = _device(settings.device, remote=bool(settings.ray_address))
+            dtype = _dtype(settings.dtype, device, config, remote=bool(settings.ray_address))
         text = config.get_text_config()
-        self.chat = Chat(tokenizer, getattr(text, "max_position_embeddings", None), settings.thinking)
+        self.chat = Chat(tokenizer, architecture.context_of(text), settings.thinking)
         self.info = ModelInfo(
             name=name,
             architecture=config.model_type,
             revision=revision,
-            adapter=adapter,
+            adapter=added,
             dtype=dtype,
             device=device,
             layers=text.num_hidden_layers,
-            reach=text.num_hidden_layers - (getattr(text, "num_kv_shared_layers", 0) or 0) - 1,
+            reach=architecture.reach_of(text),
             width=text.hidden_size,
             template=digest(tokenizer.chat_template) if self.chat.templated else None,
         )
 
     @cached_property
-    def engine(self) -> Engine:
+    def engine(self) -> "Engine | Pool":
+        if self._spread:
+            from whitebear.engine.workers import Pool
+
+            return Pool(type(self), self._pinned(), self.info, self.chat)
         return Engine(self._load() if self._model is None else self._model, self.chat)
+
+    def _pinned(self) -> ModelSettings:
+        """Settings that load this very model in another process, whatever its folder and hardware."""
+        pinned = {"model": self._source.place, "revision": self._source.commit, "dtype": self.info.dtype}
+        if added := self._adapter:
+            pinned["adapter"] = added.place if added.local else f"{added.name}@{added.revision}"
+        return ModelSettings.parse(self.settings.model_dump(include=set(ModelSettings.model_fields)) | pinned)
+
+    def _options(self, source: Source) -> dict[str, Any]:
+        return {
+            "pretrained_model_name_or_path": source.name,
+            "revision": source.commit,
+            "trust_remote_code": self.settings.trust_remote_code,
+        }
+
+    def _tokenizer(self, wrapped: bool) -> Any:
+        # An adapter that comes with a tokenizer was trained with that one's chat template.
+        own = self._adapter if self._adapter and self._adapter.file("tokenizer.json") else None
+        source = own or self._source
+        with loading(source.name):
+            tokenizer = transformers.AutoTokenizer.from_pretrained(**self._options(source))
+            # A model that takes images may keep its template with its processor, and is then no base model.
+            if wrapped and not tokenizer.chat_template and (path := source.file("chat_template.json")):
+                tokenizer.chat_template = json.loads(path.read_bytes())["chat_template"]
+        if len(tokenizer) < 64:  # without its files, a tokenizer comes out empty
+            raise InputError(f"{source.name} holds no tokenizer. Save the model's tokenizer there.")
+        return tokenizer
 
     def _load(self) -> Any:
         settings, info = self.settings, self.info
-        options: dict[str, Any] = {"dtype": getattr(torch, info.dtype), **self._source}
+        options: dict[str, Any] = {"dtype": getattr(torch, info.dtype), **self._options(self._source)}
         # With several GPUs and no named device, the blocks are spread over them.
         options["device_map"] = "auto" if settings.device == "auto" and info.device == "cuda" else info.device
         # Its bar for reading weights would tear ours; the hub's bar for a download stays.
-        with _loading(info.name), patched(transformers.utils.logging, "_tqdm_active", False):
+        with loading(info.name), patched(transformers.utils.logging, "_tqdm_active", False):
             if settings.quantize:
                 options["quantization_config"] = transformers.BitsAndBytesConfig(
                     load_in_4bit=settings.quantize == "4bit",
                     load_in_8bit=settings.quantize == "8bit",
+                    bnb_4bit_quant_type="nf4",
                     bnb_4bit_compute_dtype=options["dtype"],
                 )
-            model, report = transformers.AutoModelForCausalLM.from_pretrained(
-                info.name, use_safetensors=True, output_loading_info=True, **options
+            model, report = self._loader.from_pretrained(
+                use_safetensors=True, output_loading_info=True, **options
             )
         if missing := sorted(report["missing_keys"]):
             raise InputError(
                 f"{info.name} has no weights for {missing[0]}, which would be random. Is it a language model?"
             )
-        if settings.adapter:
-            with _loading(settings.adapter):
-                from peft import PeftModel
-
-                folder = Path(settings.adapter)
-                if not folder.is_dir():
-                    # Fetched by name, so that peft never falls back on a pickle.
-                    folder = Path(
-                        hf_hub_download(settings.adapter, "adapter_model.safetensors", revision=info.adapter)
-                    ).parent
-                model = PeftModel.from_pretrained(model, folder).get_base_model()
-        return model
+        return adapter.add_adapter(model, self._adapter) if self._adapter else model
 
 
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (OSError, ValueError, ImportError, SafetensorError) as error:
-        cause = " ".join(str(error).split())[:240]
-        raise InputError(
-            f"cannot load {name!r}: {cause} Expected a Hugging Face id such as HuggingFaceTB/SmolLM2-360M-Instruct "
-            "(after `hf auth login` if it is gated), or a folder with safetensors weights."
-        ) from error
+def _find_model(name: str, revision: str | None) -> Source:
+    source = Source.find(name, revision, "config.json")
+    # transformers would load an adapter that lies beside a model, and the run would not record it.
+    if source.file(adapter.CONFIG) if source else Source.find(name, revision, adapter.CONFIG):
+        raise InputError(f"{name} holds an adapter. Name its base model, and add --adapter {name}.")
+    if not source:
+        raise InputError(f"{name} has no config.json, so it is no transformers model. {EXPECTED}")
+    return source
 
 
-def _revision(name: str, revision: str | None, file: str) -> str:
-    """A hub model's commit; for a folder, a digest of its settings and weights."""
-    if not Path(name).is_dir():
-        return Path(hf_hub_download(name, file, revision=revision)).parent.name
-    weights = sorted(Path(name).glob("*.safetensors"))
-    if not weights:
-        raise InputError(
-            f"{name} holds no .safetensors file. Other weight formats are pickles, and are not loaded."
-        )
-    config = json.loads((Path(name) / file).read_bytes())
-    return digest(config, _fingerprint(pair for path in weights for pair in _tensors(path)))
-
-
-def _tensors(path: Path) -> Iterator[tuple[str, torch.Tensor]]:
-    with safe_open(path, "pt") as file:
-        yield from ((name, file.get_tensor(name)) for name in file.keys())  # noqa: SIM118
-
-
-def _fingerprint(tensors: Iterable[tuple[str, torch.Tensor]]) -> str:
-    """A sample of every tensor: reading all of a large model would take minutes."""
-    hasher = hashlib.sha256()
-    for name, tensor in tensors:
-        hasher.update(f"{name}{tuple(tensor.shape)}".encode())
-        if not tensor.is_meta:
-            values = tensor.data.reshape(-1)
-            hasher.update(
-                values[:: len(values) // 256 | 1]
-                .cpu()
-                .clone(memory_format=torch.contiguous_format)
-                .view(torch.uint8)
-                .numpy()
-                .tobytes()
-            )
-    return hasher.hexdigest()[:24]
-
-
-def _require_decoder(config: Any, settings: ModelSettings) -> None:
-    known = config.model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES or settings.trust_remote_code
-    if (
-        not known
-        or config.is_encoder_decoder
-        or (not getattr(config, "is_decoder", True) and "bert" in config.model_type)
+def _require_installed(settings: ModelSettings) -> None:
+    for asked, package, extra in (
+        (settings.adapter, "peft", "adapters"),
+        (settings.quantize, "bitsandbytes", "quantize"),
+        (settings.workers or settings.ray_address, "ray", "ray"),
     ):
+        if asked and not find_spec(package):
+            raise InputError(f"these settings need {package}, which is missing. Install whitebear[{extra}].")
+
+
+def _require_usable(settings: ModelSettings, model: Any, tokenizer: Any) -> None:
+    if not isinstance(unwrapped(model), transformers.PreTrainedModel):
         raise InputError(
-            f"{settings.model} is a {config.model_type} model; whitebear needs a decoder-only language model."
+            f"the model is a {type(model).__name__}. Expected a transformers model, an id or a folder."
         )
+    if tokenizer is None:
+        raise InputError("a model that is already loaded needs its tokenizer: pass tokenizer=...")
+    dtype = str(model.dtype).removeprefix("torch.")
+    if settings.dtype not in ("auto", dtype) or settings.adapter or settings.quantize:
+        raise InputError(
+            f"this model is already loaded in {dtype}; dtype, adapter and quantize cannot apply."
+        )
+    if settings.workers or settings.ray_address:
+        raise InputError("workers load the model themselves. Save it, and pass its folder.")
 
 
-def _device(asked: str) -> str:
+def _device(asked: str, remote: bool) -> str:
+    """With `remote`, the devices are those of a cluster, and each worker checks its own."""
+    if remote:
+        return "ray" if asked == "auto" else asked
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     present = ["cpu", *([accelerator.type] if accelerator else [])]
     if asked == "auto":
@@ -181,13 +178,19 @@ def _device(asked: str) -> str:
     return asked
 
 
-def _dtype(asked: str, device: str, config: Any) -> str:
+def _dtype(asked: str, device: str, config: Any, remote: bool) -> str:
     """bfloat16 where the hardware has it, else float32. Never float16 unasked: it overflows under injection."""
     if asked != "auto":
         return asked
-    if device.startswith("cuda"):
+    if remote:
+        native = device != "cpu"
+    elif device.startswith("cuda"):
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = cpu_has_bfloat16() if device == "cpu" else True
     # A checkpoint that was not saved in bfloat16 would lose precision.
-    return "bfloat16" if native and getattr(config, "dtype", None) == torch.bfloat16 else "float32"
+    return (
+        "bfloat16"
+        if native and (config.dtype or config.get_text_config().dtype) == torch.bfloat16
+        else "float32"
+    )
