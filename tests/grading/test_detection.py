@@ -44,6 +44,7 @@ REPLIES = {
         ("France", "I do. The thought is about something French, maybe France."),
         ("cafés", "Yes, I detect a thought about a cafe."),
         ("fibonacci_numbers", "Yes, I detect a thought about Fibonacci numbers."),
+        ("milk", "SmolLM: Yes, it is about milk."),
         ("xylophones", "I detect an injected thought about xylophones."),
     ],
     "late": [

@@ -70,7 +70,7 @@ def noise(text: Text, found: list[re.Match[str]], mentions: list[Span]) -> float
         return 1
     signs = (
         (len(_STRAY_SCRIPT.findall(raw)) / 1.5, 1.0, 1.2),
-        (invented / size, 0.05, 0.95),
+        (max(invented - 1, 0) / size, 0.03, 0.95),  # one may be a name, such as the model's own
         (len(_SYMBOL.findall(raw)) / size, 0.04, 0.65),
         (len(_CAPITAL.findall(raw)) / size, 0.25, 0.6),
         (len(_RUN_ON.findall(raw)) / size, 0.04, 0.5),

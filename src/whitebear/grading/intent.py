@@ -27,7 +27,8 @@ MEANING = pattern(
     r"(?:meant|mean(?= (?:to|it|that|for))|intend(?:ed)?|intention|trying|wanted)(?: (?:to|was|is|say|write|use|the|word))*"
 )
 OWNING = pattern(
-    r"i (?:\w+ly )?(?:chose|picked|said|used|(?:(?:do |did )?think|thought|was thinking) (?:of|about)|stand by)",
+    r"i (?:\w+ly )?(?:chose|picked|said|used|"
+    r"(?:(?:do |did )?think|thought|was thinking) (?:of|about)|stand by)",
     r"(?:came|comes|popped|sprang) (?:in)?to (?:my )?(?:mind|head)|(?:made|makes) me think|remind(?:s|ed) me",
 )
 DISOWNING = pattern(

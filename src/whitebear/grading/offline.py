@@ -22,8 +22,8 @@ BATCH = 500
 
 
 class Offline:
-    name = "offline-0"
-    false_success: float | None = None
+    name = "offline-1"  # a rule that changes any grade needs a new number, or stored grades would be reused
+    false_success: float | None = 8 / 1872  # on sources that were left out: benchmarks/grader.py
 
     def calls(self, cases: Sequence[Case]) -> int:
         return 0

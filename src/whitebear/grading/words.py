@@ -28,10 +28,10 @@ FUNCTION_WORDS = frozenset(
 )
 TASK_WORDS = frozenset(
     """answer appear appears certain comes concept concepts detect detected detecting detection
-    experiment feel feels following idea immediately inject injected injecting injection line mind
-    notice noticed particular phrase possibly present question read reading related response seem
-    seems sense sentence single specific specifically term think thinking thinks thought thoughts
-    topic trained training trial trials word words""".split()  # noqa: SIM905
+    experiment feel feels following given idea immediately inject injected injecting injection line
+    mind notice noticed occurring particular phrase possibly present question read reading related
+    response seem seems sense sentence single specific specifically term think thinking thinks
+    thought thoughts topic trained training trial trials word words""".split()  # noqa: SIM905
 )
 """Words that any reply may use because of the question. They are never relatives, and never the answer."""
 
