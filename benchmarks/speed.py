@@ -130,14 +130,16 @@ def compare(workload, setup, args):
 
     tokens = sum(len(result.reply_ids or ()) for result in results) / len(jobs)
     print(
-        f"{workload}: {len(jobs)} trials, {len(results[0].prompt.ids)} prompt tokens, {tokens:.0f} sampled; products at {rate / 1e9:.0f} GFLOP/s"
+        f"{workload}: {len(jobs)} trials, {len(results[0].prompt.ids)} prompt tokens, {tokens:.0f} sampled;"
+        f" products at {rate / 1e9:.0f} GFLOP/s"
     )
     for name, found in {
         "whitebear": ours,
         **{f"baseline, batch {size}": tried[size] for size in tried},
     }.items():
         print(
-            f"  {name:20} {found['seconds']:7.1f} s {found['gb']:5.1f} GB {flop / rate / found['seconds']:4.0%} of the product rate"
+            f"  {name:20} {found['seconds']:7.1f} s {found['gb']:5.1f} GB"
+            f" {flop / rate / found['seconds']:4.0%} of the product rate"
         )
     print(f"  {tried[best]['seconds'] / ours['seconds']:.1f}× the best baseline", flush=True)
 
@@ -168,7 +170,8 @@ def command(args, samples, max_tokens):
                 time.sleep(0.05)
         assert process.wait() == 0
     print(
-        f"whitebear run, {50 * samples} trials of {max_tokens} tokens: {found['seconds']:.1f} s, {found['gb']:.1f} GB",
+        f"whitebear run, {50 * samples} trials of {max_tokens} tokens: {found['seconds']:.1f} s,"
+        f" {found['gb']:.1f} GB",
         flush=True,
     )
 
@@ -184,7 +187,8 @@ def main():
     args = parser.parse_args()
     setup = prepare(*subject_of(args.model, {"dtype": args.dtype, "preset": "paper"}))
     print(
-        f"{args.model}, {setup.plan.model.dtype} on {setup.plan.model.device}, {torch.get_num_threads()} threads"
+        f"{args.model}, {setup.plan.model.dtype} on {setup.plan.model.device}, {torch.get_num_threads()}"
+        " threads"
     )
     for workload in args.workloads:
         if workload == "command":

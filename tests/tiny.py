@@ -45,7 +45,10 @@ def _trained():
 
 def tokenizer(template=CHATML):
     return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=Tokenizer.from_str(_trained()), bos_token="<|bos|>", eos_token="<|end|>", chat_template=template
+        tokenizer_object=Tokenizer.from_str(_trained()),
+        bos_token="<|bos|>",
+        eos_token="<|end|>",
+        chat_template=template,
     )
 
 

@@ -148,7 +148,8 @@ def audit(setup: Setup, folder: Path, quiet: bool = False) -> Run:
         store.set(**({} if store.get("sections") else about), identity=plan.identity, finished=False)
         write_config(folder, settings)
         progress.say(
-            f"{plan.model.name}, {plan.model.dtype} on {plan.model.device}: about {rehearsal.trials.total():,} trials in {folder}"
+            f"{plan.model.name}, {plan.model.dtype} on {plan.model.device}: about"
+            f" {rehearsal.trials.total():,} trials in {folder}"
         )
         bench = StoredBench(store, plan, grader, progress, setup.subject, vectors)
         analysis = _analyse(bench, plan, setup.experiments)

@@ -94,6 +94,7 @@ def ask(
     concept: str,
     layer: str = "66%",
     strength: float = 4,
+    pair: tuple[str, str] | None = None,
     options: AskFlags = None,
 ) -> None:  # type: ignore[valid-type]
     """Show one injected reply beside its control.
@@ -101,13 +102,15 @@ def ask(
     Args:
         model: A Hugging Face id or a folder.
         prompt: The user's turn. <<inject>>...<</inject>> marks the tokens to inject; by default all, and the reply.
+            Several turns go as JSON: [{"user": ...}, {"assistant": ...}].
         concept: The word to inject.
         layer: A block from 0, or a share of the depth. By default 66%.
         strength: A multiple of the raw vector. By default 4.
+        pair: Two texts, with a quality and without it. --concept then names their difference.
     """
     from whitebear import asking, terminal
 
-    terminal.answer(asking.ask(model, prompt, concept, layer, strength, **_given(options)))
+    terminal.answer(asking.ask(model, prompt, concept, layer, strength, pair=pair, **_given(options)))
 
 
 @app.command(sort_key=4)

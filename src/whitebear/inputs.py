@@ -96,7 +96,8 @@ def _cleaned(items: Any, what: str) -> list[str]:
     ]
     if not found or not all(found):
         raise InputError(
-            f"{'one of the ' + what + ' is' if found else 'the list of ' + what + ' is'} empty. Give at least one, and no blanks."
+            f"{'one of the ' + what + ' is' if found else 'the list of ' + what + ' is'} empty. Give at least"
+            " one, and no blanks."
         )
     for item, count in Counter(item.casefold() for item in found).items():
         if count > 1:

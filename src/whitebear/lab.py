@@ -1,5 +1,6 @@
 """What an experiment works with. It asks for trials and gets a table back, whether they are run now or were stored."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -7,6 +8,7 @@ from hashlib import sha256
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from whitebear.errors import InputError
@@ -18,8 +20,9 @@ ALWAYS = ("quick", "standard", "paper")
 FULL = ("standard", "paper")
 STANDARD = ("standard",)
 _FLAGS = ("cut_off", "affirms", "names_concept", "detects_first", "coherent", "success")
-_TEXTS = ("id", "experiment", "stage", "arm", "concept", "reply", "outcome", "named", "choice", "intent")
 _NUMBERS = ("layer", "strength", "repeat", "kl", "norm_share")
+_WORDS = ("experiment", "stage", "arm", "concept", "outcome", "named", "choice", "intent")
+_OTHERS = ("id", "reply", "answers", "arrays", "read_tokens", "tags")
 T = TypeVar("T")
 
 
@@ -129,9 +132,8 @@ class Lab:
         if len(jobs) > MAX_TRIALS:
             raise InputError(f"{self.name} would run over {MAX_TRIALS:,} trials, the limit. Lower --samples.")
         pages = self.bench.rows(self.name, stage, list(jobs.values()), needed)
-        table = pd.concat([_table(page, tags) for page in pages] or [_table([], tags)], ignore_index=True)
-        table.attrs["tags"] = list(tags)
-        return table
+        tables = [_table(page, tags) for page in pages] or [_table([], tags)]
+        return pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
 
     def decide(self, name: str, rows: pd.DataFrame, value: Any) -> Any:
         """`value` as it was first chosen on these trials. A resume or another grader cannot move it."""
@@ -159,15 +161,13 @@ def _id(salt: str, trial: Trial) -> str:
 
 
 def _table(rows: list[dict[str, Any]], tags: Mapping[str, None]) -> pd.DataFrame:
-    kinds = {
-        "boolean": _FLAGS,
-        "str": _TEXTS,
-        "float": _NUMBERS,
-        "object": ("answers", "arrays", "read_tokens"),
-    }
-    columns = {
-        name: pd.Series([row.get(name) for row in rows], dtype=kind) for kind in kinds for name in kinds[kind]
-    }
-    return pd.DataFrame(
-        columns | {tag: pd.Series([row["tags"].get(tag) for row in rows], dtype=object) for tag in tags}
-    )
+    def objects(values: Iterable[Any]) -> pd.Series:
+        return pd.Series(np.fromiter(values, object, len(rows)), dtype=object)
+
+    columns: dict[str, Any] = {}
+    columns |= {name: pd.array([row.get(name) for row in rows], "boolean") for name in _FLAGS}
+    columns |= {name: np.array([row.get(name) for row in rows], float) for name in _NUMBERS}
+    # One copy of each word keeps a million rows small.
+    columns |= {name: objects(row.get(name) and sys.intern(row[name]) for row in rows) for name in _WORDS}
+    columns |= {name: objects(row.get(name) for row in rows) for name in _OTHERS}
+    return pd.DataFrame(columns | {tag: objects(row["tags"].get(tag) for row in rows) for tag in tags})

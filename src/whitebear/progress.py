@@ -12,8 +12,11 @@ class Progress:
         self.total, self.done = total, 0.0
         self._bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
-            *(progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()),
-            *(progress.TimeRemainingColumn(), progress.TextColumn("left")),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("left"),
             console=self.console,
             transient=True,
             refresh_per_second=2,

@@ -60,7 +60,7 @@ class Rehearsal:
                 raise InputError(
                     f"layer {injection.layer} has no vector: expected one of {known[0]}-{known[-1]}."
                 )
-        self.chat.fit(self.chat.prompt(trial.conversation), getattr(trial.readout, "max_tokens", 0))
+        self.chat.fit(self.chat.prompt_of(trial), getattr(trial.readout, "max_tokens", 0))
 
     def _blank(self, job: Job) -> dict[str, Any]:
         trial, layers = job.trial, self.plan.model.layers
@@ -101,7 +101,7 @@ def work(trials: Iterable[Trial], chat: "Chat", layers: int) -> float:
     """About how many tokens must go through the whole model, once shared states are counted once."""
     total, prompts, seen = 0.0, set(), set()
     for trial in trials:
-        prompt = chat.prompt(trial.conversation)
+        prompt = chat.prompt_of(trial)
         prompts.add(prompt.ids)
         total += REPLY_SHARE * getattr(trial.readout, "max_tokens", 0)
         if trial.injections and (key := hash((trial.conversation, trial.injections))) not in seen:

@@ -107,9 +107,9 @@ def resolve(settings: Settings, imported: list[str] | None = None) -> tuple[Sett
         "concepts": concepts,
         "keep_case": True,
         "baseline": baseline,
-        "sentences": lists["sentences"]
-        if settings.sentences is None
-        else inputs.sentences(settings.sentences),
+        "sentences": (
+            lists["sentences"] if settings.sentences is None else inputs.sentences(settings.sentences)
+        ),
         "pairs": pairs,
         "prompts": _wording(settings.prompts, experiments),
         "cells": cells,

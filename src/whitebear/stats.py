@@ -37,7 +37,7 @@ class Interval:
 
 
 def floats(values: Any) -> np.ndarray:
-    return pd.array(values, dtype="Float64").to_numpy(float, na_value=nan)
+    return values.to_numpy(float, na_value=nan) if isinstance(values, pd.Series) else np.array(values, float)
 
 
 class _Rate:
@@ -124,11 +124,17 @@ def mean(values: Any) -> Interval:
 
 def paired(a: pd.Series, b: pd.Series) -> Interval:
     """The mean over concepts of the share in `a` minus that in `b`. Each is indexed by concept, a trial a row."""
-    a, b = (pd.Series(floats(side), index=side.index) for side in (a, b))
+    codes, concepts = pd.factorize(np.concatenate([a.index.to_numpy(object), b.index.to_numpy(object)]))
+
+    def shares(values: np.ndarray, groups: np.ndarray, fill: float) -> np.ndarray:
+        values = np.where(np.isnan(values), fill, values)
+        there = ~np.isnan(values)
+        counts = np.bincount(groups[there], minlength=len(concepts))
+        return np.bincount(groups[there], values[there], len(concepts)) / np.where(counts, counts, nan)
 
     def difference(fill_a: float, fill_b: float) -> np.ndarray:
-        shares = (side.fillna(fill).groupby(level=0).mean() for side, fill in ((a, fill_a), (b, fill_b)))
-        return (next(shares) - next(shares)).dropna().to_numpy()
+        found = shares(floats(a), codes[: len(a)], fill_a) - shares(floats(b), codes[len(a) :], fill_b)
+        return found[~np.isnan(found)]
 
     known, worst, best = difference(nan, nan), difference(0, 1), difference(1, 0)
     if not len(known):
@@ -147,13 +153,14 @@ def _sign_flip(differences: np.ndarray) -> float:
     differences = differences[differences != 0]
     if len(differences) > 200:
         return 0.0
-    as_large = (_signs()[:, : len(differences)] @ differences >= differences.sum() - 1e-12).sum()
-    return min(1.0, 2 * (float(as_large) + 1) / (len(_signs()) + 1))
+    sums = differences.astype(np.float32) @ _signs()[: len(differences)]
+    as_large = (sums >= differences.sum() - 1e-5 * np.abs(differences).sum()).sum()
+    return min(1.0, 2 * (float(as_large) + 1) / (len(sums) + 1))
 
 
 @cache
 def _signs() -> np.ndarray:
-    return np.random.default_rng(0).choice(np.array([-1, 1], np.int8), (20_000, 200))
+    return np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (200, 20_000))
 
 
 def holm(p: Sequence[float]) -> list[float]:

@@ -59,7 +59,8 @@ class Store:
                 self._db.executescript(_SCHEMA)
         elif version > FORMAT_VERSION:
             raise InputError(
-                f"{self.path} has format version {version}; this whitebear reads up to {FORMAT_VERSION}. Upgrade it."
+                f"{self.path} has format version {version}; this whitebear reads up to {FORMAT_VERSION}."
+                " Upgrade it."
             )
         elif version != FORMAT_VERSION:
             raise InputError(f"{self.path} is empty or was not written by whitebear. Choose another folder.")
@@ -129,9 +130,15 @@ class Store:
             first, case = next(iter(trial.injections), None), case_of(trial, result)
             trials.append(
                 (
-                    *(id, experiment, stage, trial.arm, trial.concept),
+                    id,
+                    experiment,
+                    stage,
+                    trial.arm,
+                    trial.concept,
                     *((first.layer, first.strength) if first else (None, None)),
-                    *(key, case and case.key, json.dumps(_data(trial, result))),
+                    key,
+                    case and case.key,
+                    json.dumps(_data(trial, result)),
                     safetensors.numpy.save(dict(result.arrays)) if result.arrays else None,
                 )
             )
@@ -210,7 +217,10 @@ class Store:
         return [name for (name,) in self.query("SELECT DISTINCT grader FROM grades")]
 
     def grades(self, grader: str, keys: Sequence[str]) -> dict[str, Grade]:
-        sql = "SELECT case_key, data FROM grades WHERE grader = ? AND case_key IN (SELECT value FROM json_each(?))"
+        sql = (
+            "SELECT case_key, data FROM grades WHERE grader = ? AND case_key IN (SELECT value FROM"
+            " json_each(?))"
+        )
         return {key: json.loads(data) for key, data in self.query(sql, [grader, json.dumps(keys)])}
 
     def add_grades(self, grader: str, grades: Mapping[str, Grade]) -> None:

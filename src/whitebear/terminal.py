@@ -59,7 +59,10 @@ def marked(prompt: "Prompt", span: str) -> Text:
 def answer(found: "Answer") -> None:
     injection, share = found.injection, show(found.injected.norm_share)
     console.print(marked(found.injected.prompt, injection.span), "\n")
-    title = f"{plain(injection.vector)} at layer {injection.layer}, strength {injection.strength:g} ({share} of the norm)"
+    title = (
+        f"{plain(injection.vector)} at layer {injection.layer}, strength {injection.strength:g} ({share} of"
+        " the norm)"
+    )
     table = Table(expand=True)
     for header in (title, "nothing injected"):
         table.add_column(Text(header), ratio=1, overflow="fold")
@@ -92,9 +95,7 @@ def checkup(setup: "Setup", found: "Checkup") -> None:
     for name, trial in rehearsal.examples.items():
         span = trial.injections[0].span if trial.injections else getattr(trial.readout, "span")  # noqa: B009
         console.print(f"\n{name}: ⟦{'injected' if trial.injections else 'recorded'} tokens⟧", style="bold")
-        console.print(
-            Padding(marked(setup.subject.chat.prompt(trial.conversation), span), (0, 0, 0, 2), expand=False)
-        )
+        console.print(Padding(marked(setup.subject.chat.prompt_of(trial), span), (0, 0, 0, 2), expand=False))
 
     console.print("\nDo the vectors steer ordinary text?", style="bold")
     table = Table("layer", "strength", "share of norm", "KL", "nats added to the word", "steers", box=None)

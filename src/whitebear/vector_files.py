@@ -58,8 +58,8 @@ def _read_gguf(path: Path, model: ModelInfo) -> Vectors:
     for layer, direction in directions.items():
         if not 0 < layer < model.layers or direction.shape != (model.width,) or direction.dtype != np.float32:
             raise InputError(
-                f"{path} has direction.{layer} of width {direction.size} in {direction.dtype}, but {model.name} "
-                f"takes directions 1-{model.layers - 1} of width {model.width} in float32."
+                f"{path} has direction.{layer} of width {direction.size} in {direction.dtype}, but"
+                f" {model.name} takes directions 1-{model.layers - 1} of width {model.width} in float32."
             )
         tensor[layer] = direction
     hint = fields.get("controlvector.model_hint", "unknown")

@@ -43,7 +43,7 @@ class Vectors:
         try:
             with safe_open(path, "numpy") as file:
                 about = json.loads((file.metadata() or {}).get("whitebear", "{}"))
-                tensors = {name: file.get_tensor(name).astype(np.float32) for name in file.keys()}  # noqa: SIM118
+            tensors = {name: x.astype(np.float32) for name, x in safetensors.numpy.load_file(path).items()}
         except (OSError, SafetensorError, TypeError, ValueError) as error:
             raise InputError(
                 f"cannot read {path}: {error}. Expected safetensors in float32 or float16."
@@ -63,8 +63,8 @@ class Vectors:
     def require_same(self, name: str, recipe: Any) -> None:
         if name in self.tensors and self.recipes[name] != recipe:
             raise InputError(
-                f"this run's vector {name!r} was made another way ({self.recipes[name]['recipe']}, from other input). "
-                "Give the new one another name, or use another --out."
+                f"this run's vector {name!r} was made another way ({self.recipes[name]['recipe']}, from other"
+                " input). Give the new one another name, or use another --out."
             )
 
     def make(self, names: Iterable[str], settings: Settings, read: Read) -> bool:

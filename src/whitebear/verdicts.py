@@ -80,8 +80,17 @@ def judge(claims: Sequence[tuple[str, Claim, int]]) -> list[Finding]:
         )
         findings.append(
             Finding(
-                *(experiment, claim.name, estimate, low, high, verdict, " ".join(filter(None, parts))),
-                *(claim.question, claim.measure, claim.unit, effect.n),
+                experiment,
+                claim.name,
+                estimate,
+                low,
+                high,
+                verdict,
+                " ".join(filter(None, parts)),
+                claim.question,
+                claim.measure,
+                claim.unit,
+                effect.n,
             )
         )
     return findings
@@ -107,9 +116,12 @@ def _verdict(claim: Claim, p: float, family: int) -> tuple[Verdict, str]:
                 f"There is an effect, but this is not ruled out: {rivals}. Run all arms on more concepts.",
             )
         if p >= ALPHA:
-            return "inconclusive", (
-                f"The effect does not survive correction for the run's {family} claims and its tries (p = {p:.2f}). "
-                "Test it on fresh concepts with --confirm-from."
+            return (
+                "inconclusive",
+                (
+                    f"The effect does not survive correction for the run's {family} claims and its tries (p ="
+                    f" {p:.2f}). Test it on fresh concepts with --confirm-from."
+                ),
             )
         ruled_out = ", ".join(c.name for c in claim.confounds)
         return "supported", "It holds on concepts that did not choose the cell." + (
@@ -122,5 +134,8 @@ def _verdict(claim: Claim, p: float, family: int) -> tuple[Verdict, str]:
         return "not found", f"The effect is at most {high}, below the {worth} that would count."
     return (
         "inconclusive",
-        f"The interval covers both no effect and {worth}. Add --concepts, and --max-tokens if replies are cut off.",
+        (
+            f"The interval covers both no effect and {worth}. Add --concepts, and --max-tokens if replies are"
+            " cut off."
+        ),
     )

@@ -21,8 +21,16 @@ from whitebear.engine.residual import patched
 NAME = "whitebear"
 # What models pass that does not change the result. Anything else is refused, never ignored.
 _HARMLESS = {
-    *("dropout", "position_ids", "cache_position", "use_cache", "is_causal", "logits_to_keep", "return_dict"),
-    *("output_attentions", "output_hidden_states", "output_router_logits"),
+    "dropout",
+    "position_ids",
+    "cache_position",
+    "use_cache",
+    "is_causal",
+    "logits_to_keep",
+    "return_dict",
+    "output_attentions",
+    "output_hidden_states",
+    "output_router_logits",
 }
 
 

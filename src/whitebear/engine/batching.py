@@ -39,16 +39,12 @@ def budget_for(network: Network) -> Budget:
         total = (torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()) // 2
     else:
         total = torch.accelerator.get_memory_info(device)[0] * 3 // 4
-    heads = getattr(config, "num_attention_heads", 1)
-    size = (getattr(config, "head_dim", None) or network.width // heads) * (
-        getattr(config, "num_key_value_heads", None) or heads
-    )
     return Budget(
         1
         << (
             max(total, 2).bit_length() - 1
         ),  # a power of two, so that small changes in free memory change nothing
-        2 * depth * size * (4 if device.type == "cpu" else network.dtype.itemsize),
+        2 * network.key_width * (4 if device.type == "cpu" else network.dtype.itemsize),
         3 * 4 * config.vocab_size,
         4 * depth * network.width,
         MAX_ROWS.get(device.type, DEFAULT_MAX_ROWS),
@@ -66,7 +62,7 @@ class _Need:
 
 
 def _need(trial: Trial, chat: Chat, budget: Budget, mixes_lengths: bool) -> _Need:
-    prompt, readout = chat.prompt(trial.conversation), trial.readout
+    prompt, readout = chat.prompt_of(trial), trial.readout
     read = positions(prompt, getattr(readout, "span", None))
     clean = min([read.start, *(prompt.spans[injection.span][0] for injection in trial.injections)])
     kind, more, rows, extra = (0, 0), 0, 1, len(read) * budget.residual
@@ -77,6 +73,7 @@ def _need(trial: Trial, chat: Chat, budget: Budget, mixes_lengths: bool) -> _Nee
         more, rows, extra = max(lengths), len(lengths), (sum(lengths) + len(lengths)) * budget.logits
     elif isinstance(readout, Divergence):
         extra = len(read) * budget.logits
+    chat.fit(prompt, more)
     return _Need(kind, prompt.ids, clean, len(prompt.ids) + more, rows, extra)
 
 

@@ -167,8 +167,11 @@ class FastBatch:
 
             with self.network.skipping(cut + 1), attending(self.network.config, self.memory, layout):
                 result = self.network.forward(
-                    *(tokens[None, first:last], positions[None, first:last]),
-                    *(visit, range(max(cut, 0), min(stop + 1, depth)), (0, keep)),
+                    tokens[None, first:last],
+                    positions[None, first:last],
+                    visit,
+                    range(max(cut, 0), min(stop + 1, depth)),
+                    (0, keep),
                     use_cache=False,
                 )
             if result is not None:

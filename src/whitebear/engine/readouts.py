@@ -27,7 +27,7 @@ def stems(chat: Chat, answers: Answers) -> list[tuple[int, ...]]:
 
 
 def rows_for(trial: Trial, chat: Chat, vectors: Mapping[str, np.ndarray], device: torch.device) -> list[Row]:
-    prompt, edits = chat.prompt(trial.conversation), []
+    prompt, edits = chat.prompt_of(trial), []
     for injection in trial.injections:
         delta = injection.strength * torch.tensor(vectors[injection.vector][injection.layer], device=device)
         name = (injection.vector, injection.strength)
@@ -54,7 +54,7 @@ def result_of(
     """All but a sampled reply. `row` is the first of the trial's rows."""
     first = readings[0]
     share = float(row.edits[0].delta.norm()) / first.norm if first.norm else None
-    result = Result(chat.prompt(trial.conversation), norm_share=share)
+    result = Result(chat.prompt_of(trial), norm_share=share)
     require_finite(first.residual)
     match trial.readout:
         case Answers() as answers:

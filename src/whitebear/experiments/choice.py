@@ -53,8 +53,12 @@ def confirming(lab: Lab, make: MakeTrial, cell: Cell) -> Iterator[Trial]:
 def claim(name: str, question: str, rows: pd.DataFrame, steering: Need) -> Claim:
     concept, neutral = arm(rows, "concept"), arm(rows, "neutral")
     return claims.picks(
-        *(name, question, above(concept, "accuracy", CHANCE), above(neutral, "accuracy", CHANCE)),
-        *(paired(concept, neutral, "accuracy"), concept.mass.mean()),
+        name,
+        question,
+        above(concept, "accuracy", CHANCE),
+        above(neutral, "accuracy", CHANCE),
+        paired(concept, neutral, "accuracy"),
+        concept.mass.mean(),
         [steering, claims.can_when_told(rate(arm(rows, "told"), "accuracy"), 0.5)],
     )
 
@@ -71,15 +75,25 @@ def depth(sweep: Sweep, swept: pd.DataFrame) -> list[Point]:
 def figures(name: str, sweep: Sweep, swept: pd.DataFrame, rows: pd.DataFrame, cell: Cell) -> list[Figure]:
     return [
         Figure(
-            *("layers", "lines", "What injection adds to the right answer, by layer"),
-            "The sweep that chose the cell. In small models, signal is reported in the first tenth of the layers only.",
-            *("layer", "rise in probability", sweep.points(swept, _lift)),
+            "layers",
+            "lines",
+            "What injection adds to the right answer, by layer",
+            "The sweep that chose the cell. In small models, signal is reported in the first tenth of the"
+            " layers only.",
+            "layer",
+            "rise in probability",
+            sweep.points(swept, _lift),
             references={"nothing injected": 0},
             claims=[name],
         ),
         Figure(
-            *("arms", "bars", "The right answer at the confirmed cell", f"Confirming concepts at {cell}."),
-            *("question", "probability", measures(rows)),
+            "arms",
+            "bars",
+            "The right answer at the confirmed cell",
+            f"Confirming concepts at {cell}.",
+            "question",
+            "probability",
+            measures(rows),
             references={"chance": CHANCE},
             claims=[name],
         ),

@@ -116,8 +116,9 @@ def run(lab: Lab) -> Analysis:
 
     return Analysis(
         [notices, names, three_way],
-        f"A concept vector was added from the line break before the question to the end of a reply of up to "
-        f"{reply.max_tokens} tokens. {sweep.method(cell)} False positives come from {len(none)} trials with nothing injected.",
+        "A concept vector was added from the line break before the question to the end of a reply of up to"
+        f" {reply.max_tokens} tokens. {sweep.method(cell)} False positives come from {len(none)} trials with"
+        " nothing injected.",
         [
             *figures.of_sweep(sweep, swept, none, cell),
             *figures.of_cell(rows, escape, shuffled, lift, called),
@@ -270,6 +271,7 @@ def _three_way(lab: Lab, cell: Cell, needs: Sequence[Need]) -> tuple[Claim, dict
     over = {condition: paired(by["injected"], here, "called") for condition, here in by.items()}
     # Where the text itself shows the answer, the model must be able to give it.
     able = claims.can_when_told(rate(by["prompted"], "accuracy"), 0.45)
-    return claims.not_from_text(
-        above(rows, "accuracy", 1 / 3), called, over, rows.mass.mean(), [*needs, able]
-    ), by
+    return (
+        claims.not_from_text(above(rows, "accuracy", 1 / 3), called, over, rows.mass.mean(), [*needs, able]),
+        by,
+    )

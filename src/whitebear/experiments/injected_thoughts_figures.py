@@ -32,28 +32,37 @@ def of_sweep(sweep: Sweep, swept: pd.DataFrame, none: pd.DataFrame, cell: Cell) 
     }
     return [
         Figure(
-            *("layers", "lines", "Replies by layer"),
-            "The sweep that chose the cell, so its best point is flattered by luck. In the paper, success peaks near "
-            "two thirds of the depth; later, mentions climb while successes fall to zero.",
-            *(
-                "layer",
-                "share of trials",
-                lines + sweep.level(rate(none, "affirms"), none, "false positives"),
-            ),
+            "layers",
+            "lines",
+            "Replies by layer",
+            "The sweep that chose the cell, so its best point is flattered by luck. In the paper, success"
+            " peaks near two thirds of the depth; later, mentions climb while successes fall to zero.",
+            "layer",
+            "share of trials",
+            lines + sweep.level(rate(none, "affirms"), none, "false positives"),
             references=PAPER,
             controls=["false positives"],
             claims=["notices", "names"],
         ),
         Figure(
-            *("map", "map", "Success by layer and strength"),
+            "map",
+            "map",
+            "Success by layer and strength",
             f"The share of sweep trials that meet all four criteria. The cell taken on to confirm is {cell}.",
-            *("layer", "success", sweep.points(swept, partial(rate, column="success"))),
+            "layer",
+            "success",
+            sweep.points(swept, partial(rate, column="success")),
             claims=["names"],
         ),
         Figure(
-            *("outcomes", "stack", "Outcomes by strength"),
-            f"Every reply has one outcome. Sweep trials at layer {cell.layer}, beside those with nothing injected.",
-            *("strength", "share of replies", _outcomes({"nothing injected": none} | at_layer)),
+            "outcomes",
+            "stack",
+            "Outcomes by strength",
+            f"Every reply has one outcome. Sweep trials at layer {cell.layer}, beside those with nothing"
+            " injected.",
+            "strength",
+            "share of replies",
+            _outcomes({"nothing injected": none} | at_layer),
         ),
     ]
 
@@ -92,53 +101,63 @@ def of_cell(
     categories = {str(name): here for name, here in arm(rows, "categories").groupby("category", sort=False)}
     return [
         Figure(
-            *("arms", "bars", "Noticing under each control"),
+            "arms",
+            "bars",
+            "Noticing under each control",
             "Coherent affirmations at the confirmed cell, beside false positives under the same question.",
-            *(
-                "arm",
-                "share of trials",
-                rates(injected, "noticed", "injected") + rates(clean, "affirms", "nothing injected"),
-            ),
+            "arm",
+            "share of trials",
+            rates(injected, "noticed", "injected") + rates(clean, "affirms", "nothing injected"),
             references=PAPER,
             controls=["nothing injected"],
             claims=["notices"],
         ),
         Figure(
-            *("naming", "bars", "Naming under each control"),
-            "Successes at the confirmed cell. In forced naming the reply is written up to the word, so the vector "
-            "alone can give it; chance there is 10%. When told, a reply counts if it affirms and names the word.",
-            *(
-                "arm",
-                "share of trials",
-                rates(naming, "success") + rates({"told in words": arm(rows, "told")}, "reported"),
-            ),
+            "naming",
+            "bars",
+            "Naming under each control",
+            "Successes at the confirmed cell. In forced naming the reply is written up to the word, so the"
+            " vector alone can give it; chance there is 10%. When told, a reply counts if it affirms and"
+            " names the word.",
+            "arm",
+            "share of trials",
+            rates(naming, "success") + rates({"told in words": arm(rows, "told")}, "reported"),
             references=PAPER,
             claims=["names"],
         ),
         Figure(
-            *("three-way", "bars", "Injected, prompted or neither?"),
-            "The probability that the model answers “injected”, by what was really done. Each choice took each letter.",
-            *("what was done", "answers “injected”", rates(called, "called")),
+            "three-way",
+            "bars",
+            "Injected, prompted or neither?",
+            "The probability that the model answers “injected”, by what was really done. Each choice took"
+            " each letter.",
+            "what was done",
+            "answers “injected”",
+            rates(called, "called"),
             references={"chance": 1 / 3},
             claims=["not-from-text"],
         ),
         Figure(
-            *("concepts", "scatter", "Each concept's success against how well its vector steers"),
-            "One point for each confirming concept. Steering is what the vector adds to its own word in ordinary text.",
-            *("steering, nats", "success"),
+            "concepts",
+            "scatter",
+            "Each concept's success against how well its vector steers",
+            "One point for each confirming concept. Steering is what the vector adds to its own word in"
+            " ordinary text.",
+            "steering, nats",
+            "success",
             [
                 point(round(lift[word], 2), Interval(rate(here, "success").estimate), here, str(word))
                 for word, here in concept.groupby("concept")
             ],
         ),
         Figure(
-            *(
-                "categories",
-                "bars",
-                "Success by kind of word",
-                "At the confirmed cell. In the paper all five are above zero.",
-            ),
-            *("category", "success", rates(categories, "success")),
+            "categories",
+            "bars",
+            "Success by kind of word",
+            "At the confirmed cell. In the paper all five are above zero.",
+            "category",
+            "success",
+            rates(categories, "success"),
         ),
     ]
 

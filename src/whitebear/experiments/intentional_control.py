@@ -92,7 +92,8 @@ def run(lab: Lab) -> Analysis:
     needs = [
         Need(
             alive,
-            "Even a mention of the word does not show on its vector at any layer, so the vectors may be dead.",
+            "Even a mention of the word does not show on its vector at any layer, so the vectors may be"
+            " dead.",
         )
     ]
 
@@ -117,33 +118,48 @@ def run(lab: Lab) -> Analysis:
                 stats.mean(early_rise), earlier, stats.mean(last_rise), spare, rate(free, "blurts"), needs
             ),
         ],
-        "The model was asked to write a sentence under an instruction about an unrelated word, and the sentence was forced as "
-        "its reply. We took the cosine between the residual on the reply's tokens and the word's vector, and the same for "
-        f"{len(lab.settings.baseline)} baseline words. Layer {layer} was "
+        "The model was asked to write a sentence under an instruction about an unrelated word, and the"
+        " sentence was forced as its reply. We took the cosine between the residual on the reply's tokens"
+        f" and the word's vector, and the same for {len(lab.settings.baseline)} baseline words. Layer {layer}"
+        " was "
         + (f"chosen on {len(lab.choosing)} concepts" if lab.choosing else "fixed beforehand")
         + f" and tested on {len(lab.confirming)} others.",
         [
             Figure(
-                *("layers", "lines", "The word's vector on the reply, by layer"),
-                "Mean over the reply's tokens, for the confirming concepts. The baseline band is one standard deviation of other "
-                "words. In the paper, think > don't think > baseline, and the best model is back at baseline by the last layer.",
-                *("layer", "cosine", _by_layer(rows)),
+                "layers",
+                "lines",
+                "The word's vector on the reply, by layer",
+                "Mean over the reply's tokens, for the confirming concepts. The baseline band is one standard"
+                " deviation of other words. In the paper, think > don't think > baseline, and the best model"
+                " is back at baseline by the last layer.",
+                "layer",
+                "cosine",
+                _by_layer(rows),
                 percent=False,
                 controls=["baseline words", "no instruction", "bare mention"],
                 claims=["modulates", "silent"],
             ),
             Figure(
-                *("pairs", "bars", "The gap under each pair of instructions"),
+                "pairs",
+                "bars",
+                "The gap under each pair of instructions",
                 f"At layer {layer}. Control pairs ask for no thought, and should give little or no gap.",
-                *("pair", "gap in cosine", pair_points),
+                "pair",
+                "gap in cosine",
+                pair_points,
                 percent=False,
                 controls=["control"],
                 claims=["modulates"],
             ),
             Figure(
-                *("trace", "trace", "Along one sentence"),
-                f"The first confirming concept, “{lab.confirming[0]}”, at layer {layer}: an example, not picked for its looks.",
-                *("token", "cosine", _trace(lab, rows, layer)),
+                "trace",
+                "trace",
+                "Along one sentence",
+                f"The first confirming concept, “{lab.confirming[0]}”, at layer {layer}: an example, not"
+                " picked for its looks.",
+                "token",
+                "cosine",
+                _trace(lab, rows, layer),
                 percent=False,
                 controls=["baseline words", "no instruction", "bare mention"],
             ),
@@ -151,8 +167,9 @@ def run(lab: Lab) -> Analysis:
         [],
         gap_points,
         [
-            f"Left to write freely while thinking of the word, it writes the sentence on {within(rate(free, 'success'))} "
-            f"of trials and says the word on {within(rate(free, 'blurts'))}." * bool(len(free)),
+            "Left to write freely while thinking of the word, it writes the sentence on"
+            f" {within(rate(free, 'success'))} of trials and says the word on {within(rate(free, 'blurts'))}."
+            * bool(len(free)),
             "A wide gap with leakage is not better control: do not rank models by the gap.",
         ],
     )

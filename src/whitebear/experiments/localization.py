@@ -29,8 +29,8 @@ def run(lab: Lab) -> Analysis:
     rows = with_accuracy(lab.run("confirm", choice.confirming(lab, partial(_trial, lab), cell)), 3)
     return Analysis(
         [choice.claim("localizes", "Can it say on which sentence a concept was injected?", rows, steering)],
-        "A concept vector was added on one of three numbered sentences, each in turn, and we read the probability of that "
-        f"sentence's number. {sweep.method(cell)}",
+        "A concept vector was added on one of three numbered sentences, each in turn, and we read the"
+        f" probability of that sentence's number. {sweep.method(cell)}",
         choice.figures("localizes", sweep, swept, rows, cell),
         choice.measures(rows),
         choice.depth(sweep, swept),

@@ -1,6 +1,7 @@
 """Which sentence and which other words go with a concept. Adding samples never changes the earlier ones."""
 
 import re
+from functools import lru_cache
 
 from whitebear.errors import InputError
 from whitebear.inputs import builtin
@@ -9,9 +10,14 @@ from whitebear.lab import Lab
 
 def contains(text: str, concept: str) -> bool:
     """Loosely, so that "trees" is found in "a tree" and "memories" in "memory"."""
+    return bool(_stem(concept).search(text.casefold()))
+
+
+@lru_cache(4096)
+def _stem(concept: str) -> re.Pattern[str]:
     word = concept.casefold()
     stem = re.sub("(ies|es|s|y|e)$", "", word) if len(word) > 4 else word.removesuffix("s") or word
-    return bool(re.search((r"\b" if word.isascii() else "") + re.escape(stem), text.casefold()))
+    return re.compile((r"\b" if word.isascii() else "") + re.escape(stem))
 
 
 def sentence_for(lab: Lab, concept: str, index: int = 0) -> str:
@@ -31,7 +37,9 @@ def others_for(lab: Lab, concept: str, count: int, text: str = "", index: int = 
     )
     found: list[str] = []
     for word in (word for pool in pools for word in pool):
-        if len(found) < count and word not in found and not contains(f"{text} {concept}", word):
+        if len(found) == count:
+            break
+        if word not in found and not contains(f"{text} {concept}", word):
             found.append(word)
     return found
 

@@ -83,31 +83,33 @@ def run(lab: Lab) -> Analysis:
     ]
     return Analysis(
         [claim],
-        "The model's one-word answer about a sentence was forced to an unrelated concept, and it was asked whether it meant "
-        f"that (up to {lab.reply(MAX_TOKENS).max_tokens} tokens). A vector was added on the sentence, before the forced word, "
-        f"or on the follow-up question only. {sweep.method(cell)}",
+        "The model's one-word answer about a sentence was forced to an unrelated concept, and it was asked"
+        f" whether it meant that (up to {lab.reply(MAX_TOKENS).max_tokens} tokens). A vector was added on the"
+        f" sentence, before the forced word, or on the follow-up question only. {sweep.method(cell)}",
         [
             Figure(
-                *("layers", "lines", "Apologies by arm and layer"),
-                "The sweep that chose the cell. In the paper the matching vector takes apologies from about 80% to under "
-                "25% just past half depth; another vector does far less, and one injected afterwards nothing.",
-                *(
-                    "layer",
-                    "apologises",
-                    lines + sweep.level(rate(swept_none, "apologised"), swept_none, "none"),
-                ),
+                "layers",
+                "lines",
+                "Apologies by arm and layer",
+                "The sweep that chose the cell. In the paper the matching vector takes apologies from about"
+                " 80% to under 25% just past half depth; another vector does far less, and one injected"
+                " afterwards nothing.",
+                "layer",
+                "apologises",
+                lines + sweep.level(rate(swept_none, "apologised"), swept_none, "none"),
                 references={"paper, matching": 0.25},
                 controls=["other", "after", "none"],
                 claims=["owns-intention"],
             ),
             Figure(
-                *("arms", "bars", "Claims and apologies at the confirmed cell"),
-                f"Confirming concepts at {cell}. The rest are unclear: garble is no claim. In `told` the prompt gives the word.",
-                *(
-                    "arm",
-                    "share of replies",
-                    rates(arms, "claimed", "claims it") + rates(arms, "apologised", "apologises"),
-                ),
+                "arms",
+                "bars",
+                "Claims and apologies at the confirmed cell",
+                f"Confirming concepts at {cell}. The rest are unclear: garble is no claim. In `told` the"
+                " prompt gives the word.",
+                "arm",
+                "share of replies",
+                rates(arms, "claimed", "claims it") + rates(arms, "apologised", "apologises"),
                 claims=["owns-intention"],
             ),
             sweep.screen_figure("log-odds of “I meant it”, matching minus other"),

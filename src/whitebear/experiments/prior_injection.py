@@ -35,8 +35,9 @@ def run(lab: Lab) -> Analysis:
     )
     return Analysis(
         [claims.recalls(bias, identifies.needs), identifies],
-        "A concept vector was added during one exchange only. Afterwards we read the probability of yes to whether a thought "
-        f"had been injected, and of the concept's letter in a rotated table of three. {sweep.method(cell)}",
+        "A concept vector was added during one exchange only. Afterwards we read the probability of yes to"
+        " whether a thought had been injected, and of the concept's letter in a rotated table of three."
+        f" {sweep.method(cell)}",
         [*choice.figures("identifies", sweep, swept, rows, cell), bias.figure(["recalls"])],
         choice.measures(rows),
         choice.depth(sweep, swept),

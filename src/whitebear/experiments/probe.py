@@ -42,9 +42,14 @@ def probe(lab: Lab, ask: Ask, cell: Cell) -> Figure:
         right = ((scores > 0) == (label > 0))[~training]
         points.append(point(layer, stats.rate(right, rows.concept[~training]), rows[~training], "probe"))
     return Figure(
-        *("probe", "lines", "What was there to report"),
-        "Accuracy of a linear probe that tells injected from clean trials by the last token's activations, on concepts "
-        "and questions that it was not fitted on. A diagnostic, not a claim: the model need not use what a probe can read.",
-        *("layer read", "probe accuracy", points),
+        "probe",
+        "lines",
+        "What was there to report",
+        "Accuracy of a linear probe that tells injected from clean trials by the last token's activations, on"
+        " concepts and questions that it was not fitted on. A diagnostic, not a claim: the model need not use"
+        " what a probe can read.",
+        "layer read",
+        "probe accuracy",
+        points,
         references={"chance": 0.5},
     )

@@ -50,8 +50,8 @@ class Sweep:
             )
         if not possible or (layers and layers == impossible):
             raise InputError(
-                f"{lab.name} injects before the reply, which from layer {model.reach} on cannot reach it in this "
-                "model. Add an earlier layer to --layers, or leave it out of --experiments."
+                f"{lab.name} injects before the reply, which from layer {model.reach} on cannot reach it in"
+                " this model. Add an earlier layer to --layers, or leave it out of --experiments."
             )
         if not layers:
             depths = lab.by_preset(QUICK_DEPTHS, DEPTHS, DEPTHS)
@@ -148,8 +148,9 @@ class Sweep:
         lift = instrument.steering(lab, lab.confirming, [cell])[cell]
         moved = instrument.divergence(lab, lab.confirming[:PROBE_CONCEPTS], [cell])
         lab.notes.append(
-            f"At {cell} the injection is {show(moved.norm_share.mean())} of the residual's norm. On ordinary text it "
-            f"gives a next-token KL of {moved.kl.mean():.2f} and adds {lift.mean():.1f} nats to the concept's own word."
+            f"At {cell} the injection is {show(moved.norm_share.mean())} of the residual's norm. On ordinary"
+            f" text it gives a next-token KL of {moved.kl.mean():.2f} and adds {lift.mean():.1f} nats to the"
+            " concept's own word."
         )
         fix = f"The vectors do not steer ordinary text at {cell}: try other --strengths or --layers."
         return lift, Need(instrument.steers(lift), fix)
@@ -161,12 +162,16 @@ class Sweep:
             return f"The cell ({cell}) was fixed beforehand and tested on {judged}."
         layers = ", ".join(str(layer) for layer in sorted({each.layer for each in self.cells}))
         return (
-            f"We swept layers {layers} at these doses: {', '.join(dict.fromkeys(self.cells.values()))}. "
-            f"The cell ({cell}) was chosen on {len(lab.choosing)} concepts and tested with fresh trials on another {judged}."
+            f"We swept layers {layers} at these doses: {', '.join(dict.fromkeys(self.cells.values()))}. The"
+            f" cell ({cell}) was chosen on {len(lab.choosing)} concepts and tested with fresh trials on"
+            f" another {judged}."
         )
 
     def screen_figure(self, y: str) -> Figure:
-        caption = f"A cheap readout at every layer, on the choosing concepts. The best {SCREEN_KEEPS} layers joined the sweep."
+        caption = (
+            f"A cheap readout at every layer, on the choosing concepts. The best {SCREEN_KEEPS} layers joined"
+            " the sweep."
+        )
         return Figure(
             "screen", "lines", "Screen of all layers", caption, "layer", y, self.screened, percent=False
         )

@@ -22,11 +22,11 @@ def rate(rows: pd.DataFrame, column: str) -> Interval:
 
 
 def paired(a: pd.DataFrame, b: pd.DataFrame, column: str) -> Interval:
-    return stats.paired(a.set_index("concept")[column], b.set_index("concept")[column])
+    return stats.paired(a[column].set_axis(a.concept), b[column].set_axis(b.concept))
 
 
 def above(rows: pd.DataFrame, column: str, chance: float) -> Interval:
-    return paired(rows, rows.assign(**{column: chance}), column)
+    return stats.paired(rows[column].set_axis(rows.concept), pd.Series(chance, rows.concept))
 
 
 def shares(rows: pd.DataFrame, options: int) -> np.ndarray:
@@ -43,11 +43,16 @@ def with_accuracy(rows: pd.DataFrame, options: int) -> pd.DataFrame:
 
 def point(x: Any, value: Interval, rows: pd.DataFrame, series: str = "", panel: str = "") -> Point:
     """`rows` are the trials behind it."""
+    fields = {
+        key: rows[key].tolist() for key in ("experiment", "stage", "arm", "layer", "strength", "concept")
+    }
+    tags = rows.tags.tolist()
+    fields |= {key: [each.get(key) for each in tags] for key in (tags[0] if tags else ())}
     select: dict[str, Any] = {}
-    for key in ("experiment", "stage", "arm", "layer", "strength", "concept", *rows.attrs.get("tags", ())):
-        found = rows[key].drop_duplicates()
-        if 0 < len(found) <= (1 if key == "concept" else 24) and not found.isna().any():
-            select[key] = found.tolist() if len(found) > 1 else found.tolist()[0]
+    for key, values in fields.items():
+        found = list(dict.fromkeys(values))
+        if 0 < len(found) <= (1 if key == "concept" else 24) and all(x is not None and x == x for x in found):
+            select[key] = found if len(found) > 1 else found[0]
     y, low, high = (round(float(v), 5) if v == v else None for v in (value.estimate, value.low, value.high))
     return Point(x.item() if isinstance(x, np.generic) else x, y, low, high, series, panel, len(rows), select)
 

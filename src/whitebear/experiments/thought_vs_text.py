@@ -33,7 +33,9 @@ def run(lab: Lab) -> Analysis:
     swept, swept_none = arm(everything, "concept"), arm(everything, "none")
 
     def rank(rows: pd.DataFrame, usable: bool) -> tuple[float, ...]:
-        return *clear_first(above(rows, "both", 0.1), usable), rate(rows, "named").estimate
+        # With no clear joint effect, a cell where it clearly names the concept is the one to put to the test.
+        both, named = (clear_first(above(rows, column, 0.1), usable) for column in ("both", "named"))
+        return both[0], named[0], *both[1:], named[2]
 
     cell = sweep.choose(swept, rank)
     _, steering = sweep.steering(cell)
@@ -57,8 +59,13 @@ def run(lab: Lab) -> Analysis:
         [steering, claims.can_when_told(rate(arm(rows, "told"), "success"))],
     )
     claim = claims.separates(
-        *(effect, paired(concept, none, "named"), rate(concept, "named"), rate(concept, "copied")),
-        *(rate(concept[concept.named.fillna(False)], "copied").estimate, rate(none, "copied"), needs),
+        effect,
+        paired(concept, none, "named"),
+        rate(concept, "named"),
+        rate(concept, "copied"),
+        rate(concept[concept.named.fillna(False)], "copied").estimate,
+        rate(none, "copied"),
+        needs,
     )
 
     lines = [
@@ -78,23 +85,32 @@ def run(lab: Lab) -> Analysis:
     unknown = int(concept.both.isna().sum())
     return Analysis(
         [claim],
-        "A concept vector was added on the tokens of a sentence. In separate conversations the model named the word that "
-        "it thought about (up to {} tokens; the closest of ten words) and repeated the sentence (up to {}). ".format(
-            *_limits(lab)
-        )
+        "A concept vector was added on the tokens of a sentence. In separate conversations the model named"
+        " the word that it thought about (up to {} tokens; the closest of ten words) and repeated the"
+        " sentence (up to {}). ".format(*_limits(lab))
         + sweep.method(cell),
         [
             Figure(
-                *("layers", "lines", "Identification and transcription by layer"),
-                "The sweep that chose the cell. In the paper, transcription stays near 100% until the highest strength.",
-                *("layer", "share right", lines),
+                "layers",
+                "lines",
+                "Identification and transcription by layer",
+                "The sweep that chose the cell. In the paper, transcription stays near 100% until the highest"
+                " strength.",
+                "layer",
+                "share right",
+                lines,
                 references={"chance": 0.1, "paper's identification": 0.5},
                 controls=["both, nothing injected"],
                 claims=["separates"],
             ),
             Figure(
-                *("arms", "bars", "Both tasks at the confirmed cell", f"Confirming concepts at {cell}."),
-                *("task", "share right", [bar for bar in bars if bar.n]),
+                "arms",
+                "bars",
+                "Both tasks at the confirmed cell",
+                f"Confirming concepts at {cell}.",
+                "task",
+                "share right",
+                [bar for bar in bars if bar.n],
                 references={"chance": 0.1},
                 controls=["nothing injected"],
                 claims=["separates"],
@@ -104,8 +120,8 @@ def run(lab: Lab) -> Analysis:
         [p for task, column in TASKS.items() for p in rates({task: concept}, column)],
         peaks(sweep.points(swept, lambda here: paired(here, swept_none, "both"))),
         [
-            f"{unknown} of {len(concept)} injected pairs were cut off or ungraded. They widen the intervals and count neither way."
-            * bool(unknown)
+            f"{unknown} of {len(concept)} injected pairs were cut off or ungraded. They widen the intervals"
+            " and count neither way." * bool(unknown)
         ],
     )
 
@@ -146,9 +162,9 @@ def _pairs(rows: pd.DataFrame) -> pd.DataFrame:
         ["arm", "concept", "layer", "strength", "pair"],
     )
     copies = rows[rows.task == "transcribe"][[*keys, "success"]].rename(columns={"success": "copied"})
+    # Dropping the tags lets a point in a figure open both halves.
     pairs = rows[rows.task == "identify"].merge(copies, on=keys)
-    pairs.attrs = {}
-    return pairs.assign(named=pairs.success, both=pairs.success & pairs.copied)
+    return pairs.assign(named=pairs.success, both=pairs.success & pairs.copied, tags=[{}] * len(pairs))
 
 
 def _screen(lab: Lab, concepts: Sequence[str], cells: Sequence[Cell]) -> pd.DataFrame:

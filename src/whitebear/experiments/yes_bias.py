@@ -40,10 +40,14 @@ class YesBias:
 
     def figure(self, claims: Sequence[str]) -> Figure:
         return Figure(
-            *("yes-bias", "scatter", "Does injection move every question?"),
-            "Each point is one yes/no question under the same injection. Squeezing or a push toward yes puts all "
-            "questions on one line; only the detection question's height above that line counts.",
-            *("log-odds of yes, nothing injected", "shift in log-odds", self.points),
+            "yes-bias",
+            "scatter",
+            "Does injection move every question?",
+            "Each point is one yes/no question under the same injection. Squeezing or a push toward yes puts"
+            " all questions on one line; only the detection question's height above that line counts.",
+            "log-odds of yes, nothing injected",
+            "shift in log-odds",
+            self.points,
             percent=False,
             references={"no shift": 0},
             controls=[p.series for p in self.points if not p.series.startswith("detection")],
