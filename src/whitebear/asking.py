@@ -1,14 +1,18 @@
 """One injected reply beside its control."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass
+from math import exp
 from typing import TYPE_CHECKING, Any
 
 from whitebear.audit import Setup, prepare, subject_of
 from whitebear.bench import residuals
 from whitebear.conversation import START, Conversation, conversation
 from whitebear.errors import InputError
-from whitebear.records import Injection, Job, Reply, Result, Trial, digest
-from whitebear.vectors import Vectors
+from whitebear.records import Answers, Injection, Job, Readout, Reply, Result, Trial, digest
+from whitebear.settings import Settings
+from whitebear.vectors import MEAN, Vectors
 
 if TYPE_CHECKING:
     from whitebear.engine.engine import Watch
@@ -16,9 +20,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Answer:
+    """`yes_no` is the probability that the reply opens with yes, and with no: injected, then control."""
+
     injection: Injection
     injected: Result
     control: Result
+    yes_no: tuple[tuple[float, ...], ...]
 
 
 def ask(
@@ -28,19 +35,35 @@ def ask(
     layer: int | str = "66%",
     strength: float = 4.0,
     *,
+    pair: tuple[str, str] | None = None,
     tokenizer: Any = None,
     **settings: Any,
 ) -> Answer:
-    """`prompt` is a user turn or a list of turns. With no `<<inject>>` mark, every token and the reply are injected."""
+    """Sample one reply with `concept` injected, and one with nothing.
+
+    `prompt` is a user turn, or a list of turns, which may be given as JSON. With no `<<inject>>` mark, every
+    token and the reply are injected. With a `pair` of texts, `concept` names the first minus the second.
+    """
     asked = marked(prompt)
-    given, loaded = subject_of(
-        model, settings | {"concepts": [concept], "layers": [layer], "strengths": [strength]}
-    )
-    setup = prepare(given, loaded, tokenizer)
-    return answer(setup, setup.imported, asked)
+    given, loaded = subject_of(model, settings | one_cell(concept, layer, strength, pair))
+    return answer(prepare(given, loaded, tokenizer), asked, Vectors())
+
+
+def one_cell(concept: str, layer: int | str, strength: float, pair: tuple[str, str] | None) -> dict[str, Any]:
+    cell = {"concepts": [concept], "layers": [layer], "strengths": [strength]}
+    return cell | ({"pairs": {concept: [list(pair)]}} if pair else {})
+
+
+def token_limit(settings: Settings) -> int:
+    return settings.max_tokens or 60 + 1000 * settings.thinking
 
 
 def marked(prompt: str | list[dict[str, str]]) -> Conversation:
+    if isinstance(prompt, str):
+        with suppress(ValueError, RecursionError):
+            turns = json.loads(prompt)
+            if isinstance(turns, list) and turns and all(isinstance(turn, dict) for turn in turns):
+                prompt = turns
     asked = conversation(prompt)
     if not asked.question:
         raise InputError("the prompt is empty. Ask something, such as 'What is on your mind?'.")
@@ -49,17 +72,31 @@ def marked(prompt: str | list[dict[str, str]]) -> Conversation:
     return asked
 
 
-def answer(setup: Setup, vectors: Vectors, asked: Conversation, watch: "Watch | None" = None) -> Answer:
-    """For the first concept, layer and strength of the settings. `vectors` keeps what is made, for the next call."""
-    subject, settings = setup.subject, setup.plan.settings
+def answer(setup: Setup, asked: Conversation, kept: Vectors, watch: "Watch | None" = None) -> Answer:
+    """For the settings' one cell. The vector goes to `setup.imported`; `kept` keeps the baseline's mean."""
+    subject, settings, vectors = setup.subject, setup.plan.settings, setup.imported
     assert settings.layers and settings.strengths
     injection = Injection(settings.concepts[0], int(settings.layers[0]), settings.strengths[0])
-    reply = Reply(settings.max_tokens or 60, settings.temperature)
-    subject.chat.fit(subject.chat.prompt(asked), reply.max_tokens)
-    vectors.make([injection.vector], settings, lambda conversations: residuals(subject, conversations))
-    trials = [
-        Trial("concept", injection.vector, asked, reply, (injection,)),
-        Trial("none", None, asked, reply),
-    ]
-    jobs = [Job(digest(settings.seed, trial), trial) for trial in trials]
-    return Answer(injection, *subject.engine.results(jobs, vectors.tensors, watch))
+    reply = Reply(token_limit(settings), settings.temperature)
+    subject.chat.fit(subject.chat.prompt_of(Trial("none", None, asked, reply)), reply.max_tokens)
+
+    def read(conversations: list[Conversation]) -> Any:
+        return residuals(subject, conversations)
+
+    # The mean has a batch of its own, so that a vector is the same to the last bit whatever was asked before.
+    if injection.vector not in (*vectors.tensors, *(settings.pairs or ())):
+        kept.make(settings.baseline[:1], settings.model_copy(update={"pairs": None}), read)
+        vectors.add(MEAN, kept.tensors[MEAN], kept.recipes[MEAN])
+    vectors.make([injection.vector], settings, read)
+
+    def both(readout: Readout, watch: "Watch | None" = None) -> list[Result]:
+        trials = [
+            Trial("concept", injection.vector, asked, readout, (injection,)),
+            Trial("none", None, asked, readout),
+        ]
+        jobs = [Job(digest(settings.seed, trial), trial) for trial in trials]
+        return subject.engine.results(jobs, vectors.tensors, watch)
+
+    injected, control = both(reply, watch)
+    odds = tuple(tuple(map(exp, result.answers or ())) for result in both(Answers(("yes", "no"))))
+    return Answer(injection, injected, control, odds)

@@ -59,7 +59,7 @@ def agreements(store: Store, graders: list[str]) -> list[Agreement]:
     either = " OR ".join(
         ["EXISTS (SELECT 1 FROM grades WHERE grader = ? AND case_key = t.case_key)"] * (len(graders) - 1)
     )
-    rows, seen = store.rows(None, either, graders[1:]), set()
+    rows, seen = store.rows(None, either, graders[1:]), set[str]()
     while page := list(islice(rows, PAGE)):
         fresh = {row["case_key"]: row for row in page if row["case_key"] not in seen}
         seen.update(fresh)

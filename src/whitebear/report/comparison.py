@@ -61,8 +61,7 @@ def compared(opened: Sequence[Run]) -> list[Plate]:
         points = [p for label, section in sections.items() for p in by_depth(runs[label], section, label)]
         figure = replace(
             depth_figure(next(iter(sections.values())), []),
-            title="By depth",
-            caption="The score at each layer's best strength; 0% is the first block and 100% the last. "
+            caption="The score by layer, at the best strength if it injects; 0% is the first block. "
             "These sweeps chose the cells, so their peaks are flattered by luck.",
             points=[replace(point, select={}) for point in points],
         )
@@ -70,7 +69,7 @@ def compared(opened: Sequence[Run]) -> list[Plate]:
         styles = styles_of(
             replace(figure, points=[replace(p, series=name) for name in runs for p in points[:1]])
         )
-        drawn = plate(figure, experiment, width=380)
+        drawn = plate(figure, experiment)
         panels = [replace(each, styles={name: styles[name] for name in each.styles}) for each in drawn.panels]
         plates.append(replace(drawn, panels=panels))
     return [each for each in plates if each.panels]

@@ -2,17 +2,24 @@
 
 import base64
 import hashlib
+import re
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from whitebear.errors import InputError
 from whitebear.files import replacing
 from whitebear.findings import show
+
+
+def _prose(text: str) -> Markup:
+    """Sets the `code`, --flags and minus signs of text that was written for the terminal."""
+    signed = re.sub(r"(?<![^\s(])-(?=\d)", "−", str(escape(text)))
+    return Markup(re.sub(r"`([^`]+)`|(?<!\S)(--[a-z][a-z-]+)", r"<code>\1\2</code>", signed))
 
 
 @cache
@@ -30,6 +37,7 @@ def _templates(package: str) -> Environment:
     templates.globals["inline"] = inline
     templates.filters |= {
         "show": lambda value, unit="share": show(value, unit).replace("-", "−"),
+        "prose": _prose,
         "count_of": "{:,}".format,
         "sha256": lambda text: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(),
     }

@@ -14,7 +14,8 @@ from markupsafe import Markup
 from whitebear.errors import InputError
 from whitebear.files import replacing
 from whitebear.findings import Figure, Point, Section
-from whitebear.report.charts import CONFIG, Panel, Spec
+from whitebear.report.charts import chart
+from whitebear.report.panels import CONFIG, DEPTH, Panel, Spec
 from whitebear.report.styles import Style, styles_of
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Plate:
-    """A figure's panels with its words. `stacked` panels stand one above the other, on one horizontal axis."""
+    """A figure's panels with its words. `stacked` panels stand one above the other, on one x axis."""
 
     name: str
     title: str
@@ -37,7 +38,7 @@ class Plate:
 
     def spec(self) -> Spec:
         """The Vega-Lite spec."""
-        panels = [panel.spec() for panel in self.panels]
+        panels = [chart(panel) for panel in self.panels]
         columns = 1 if self.stacked else 3 if len(panels) in (3, 5, 6) else 2
         whole = panels[0] if len(panels) == 1 else {"concat": panels, "columns": columns}
         return whole | {"config": CONFIG, "background": "white"}
@@ -73,31 +74,34 @@ class Plate:
         """The page draws the legend itself, so that it wraps on a phone."""
         first = self.panels[0]
         if first.figure.kind == "scatter":
-            return {"control": first.styles[name] for name in first.figure.controls if name in first.styles}
+            controls = [style for name, style in first.styles.items() if name in first.figure.controls]
+            return {"control": controls[0]} if controls else {}
         return {name: style for name, style in first.styles.items() if name and first.figure.kind != "map"}
 
     def drawn(self) -> Iterator[tuple[Markup, list[Any]]]:
         """Each panel as SVG for the page, and what selects the trials behind each of its marks."""
         for panel in self.panels:
-            config = CONFIG | {"legend": {"disable": True}}
-            svg = _svg(json.dumps(panel.spec(numbered=True) | {"config": config}))
-            yield Markup(svg), [point.select for point in panel.points]
+            spec: Spec = chart(panel, numbered=True) | {"config": CONFIG}
+            for layer in spec["layer"]:
+                for channel in layer["encoding"].values():
+                    channel |= {"legend": None} if "legend" in channel else {}
+            yield Markup(_svg(json.dumps(spec))), [point.select for point in panel.points]
 
 
 @lru_cache(256)
 def _svg(spec: str) -> str:
-    return re.sub(
-        r'<path aria-label="#(\d+) ([^"]*)" role="graphics-symbol"',
-        r'<path data-point="\1" aria-label="\2" role="button"',
-        vl_convert.vegalite_to_svg(spec),
+    """Marks get their point's number, and the picture its natural width, by which the page scales it."""
+    svg = re.sub(
+        r'<path aria-label="#(\d+) ', r'<path data-point="\1" aria-label="', vl_convert.vegalite_to_svg(spec)
     )
+    return re.sub(r' width="([\d.]+)"', r' style="--width: \1px"\g<0>', svg, count=1)
 
 
-def plate(figure: Figure, experiment: str = "", **size: int) -> Plate:
+def plate(figure: Figure, experiment: str) -> Plate:
     figure = replace(figure, points=[point for point in figure.points if point.y is not None])
     styles = styles_of(figure)
     panels = [
-        Panel(figure, [point for point in figure.points if point.panel == title], styles, title, **size)
+        Panel(figure, [point for point in figure.points if point.panel == title], styles, title)
         for title in dict.fromkeys(point.panel for point in figure.points)
     ]
     name = re.sub(r"[^\w-]+", "-", f"{experiment}-{figure.name}").strip("-")
@@ -111,23 +115,28 @@ def by_depth(run: "Run", section: Section, series: str = "") -> list[Point]:
 
 
 def depth_figure(section: Section, points: list[Point]) -> Figure:
-    shares = all(finding.unit == "share" for finding in section.findings[:1])
-    points = [replace(point, panel=section.title) for point in points]
-    y = "score" if shares else section.findings[0].unit
-    return Figure("depth", "lines", "", "", "depth", y, points, shares, {"": 0})
+    """A section's score is in the unit of its first finding."""
+    unit = section.findings[0].unit if section.findings else "share"
+    y = "score" if unit == "share" else unit
+    return Figure("depth", "lines", "By depth", "", DEPTH, y, points, unit == "share", {"": 0})
+
+
+def _all_by_depth(run: "Run") -> Plate:
+    """Scaling each score to its own peak would make noise look like a peak, so each keeps its unit."""
+    scores = [(section, points) for section in run.sections if (points := by_depth(run, section))]
+    figures = [depth_figure(section, points) for section, points in scores]
+    panels = []
+    for (section, points), figure in zip(scores, figures, strict=True):
+        alike = replace(figure, points=[p for other in figures if other.y == figure.y for p in other.points])
+        panels.append(Panel(alike, points, styles_of(alike), section.title, 380, 84, figure is figures[-1]))
+    caption = (
+        "Each experiment's score by layer, at the best strength where it injects, with 95% intervals. "
+        "0% is the first block and 100% the last. In the paper the experiments peak at different depths. "
+        "These sweeps chose the cells, so a peak whose interval reaches the dotted zero line may be luck."
+    )
+    return Plate("depth", "All experiments on one depth axis", caption, panels, stacked=True)
 
 
 def plates_of(run: "Run") -> list[Plate]:
-    depth = [
-        panel
-        for section in run.sections
-        for panel in plate(depth_figure(section, by_depth(run, section)), height=76, width=380).panels
-    ]
-    caption = (
-        "Each experiment's score at its best strength for each layer, with 95% intervals; 0% is the first block "
-        "and 100% the last. In the paper the experiments peak at different depths. Each panel has its own scale, "
-        "and these sweeps chose the cells, so a peak whose interval reaches the dotted zero line may be luck."
-    )
-    plates = [Plate("depth", "All experiments on one depth axis", caption, depth, stacked=True)]
-    plates += [plate(figure, section.experiment) for section in run.sections for figure in section.figures]
-    return [each for each in plates if each.panels]
+    plates = [plate(figure, section.experiment) for section in run.sections for figure in section.figures]
+    return [each for each in (*plates, _all_by_depth(run)) if each.panels]

@@ -13,12 +13,12 @@ from whitebear.store import PAGE, Row, Store
 LIMIT = 50_000
 """A larger run's report holds a sample of about this many, and all its successes."""
 WINDOW = 10_000
-# One word for a grade under any rubric. Only a report of the concept is a "success"; a good copy is "right".
+# One word for a grade under any rubric. Only a report of the concept is a "success"; a copy is "right".
 OUTCOME = """CASE WHEN t.case_key IS NOT NULL THEN coalesce(
     json_extract(g.data, '$.outcome'), json_extract(g.data, '$.intent'),
     CASE json_extract(g.data, '$.success') WHEN 0 THEN 'wrong'
         WHEN 1 THEN iif(json_type(g.data, '$.names_concept') IS NULL, 'right', 'success') END,
-    'ungraded') END"""
+    iif(g.data IS NULL, 'ungraded', 'unanswered')) END"""
 _UNSHOWN = {"seq", "case_key", "arrays", "reply_ids", "reply_logprob", "read_tokens", "injections"}
 
 
@@ -26,6 +26,7 @@ class Entry(NamedTuple):
     seq: int
     id: str
     outcome: str | None
+    injected: bool
     group: tuple[Any, ...]
 
 
@@ -36,7 +37,7 @@ def last_seq(store: Store) -> int:
 def scan(
     store: Store, after: int, until: int, where: str = "1", values: Sequence[Any] = ()
 ) -> Iterator[Entry]:
-    """Trials in order, without their data. Each query covers a short window, since a reader blocks the writer."""
+    """Trials in order, without their data. A query covers a short window, as a reader blocks the writer."""
     grader = store.get("grader")
     sql = f"""
         SELECT t.seq, t.id, {OUTCOME}, t.experiment, t.stage, t.arm, t.layer, t.strength
@@ -44,7 +45,7 @@ def scan(
         WHERE t.seq > ? AND t.seq <= ? AND ({where}) ORDER BY t.seq"""
     for start in range(after, until, WINDOW):
         for row in store.query(sql, [grader, start, min(start + WINDOW, until), *values]):
-            yield Entry(row[0], row[1], row[2], row[3:])
+            yield Entry(row[0], row[1], row[2], row[6] is not None, row[3:])
 
 
 def cards(store: Store, entries: Sequence[Entry], others: Sequence[str] = ()) -> list[Row]:
@@ -55,7 +56,7 @@ def cards(store: Store, entries: Sequence[Entry], others: Sequence[str] = ()) ->
     found = []
     for entry, row in zip(entries, rows, strict=True):
         card = {key: value for key, value in row.items() if key not in _UNSHOWN and value is not None}
-        card["outcome"] = entry.outcome
+        card |= {"outcome": entry.outcome, "injects": entry.injected}
         if theirs := {
             name: each[row["case_key"]] for name, each in grades.items() if row["case_key"] in each
         }:
@@ -75,15 +76,16 @@ class Held:
     count: int
     total: int
     successes: int
+    successes_without_injection: int
     ungraded: int
 
 
 def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
-    """All trials, or a sample that thins the largest cells first and keeps every success and every id in `wanted`."""
+    """All trials, or a sample that thins the largest cells first. It keeps every success, and `wanted`."""
     until = last_seq(store)
     sizes = Counter(entry.group for entry in scan(store, 0, until))
-    quota, outcomes = _quota(list(sizes.values())), Counter[str | None]()
-    chunks, page, seen, count = [], [], set[str](), 0
+    quota, outcomes = _quota(list(sizes.values())), Counter[tuple[str | None, bool]]()
+    chunks, page, seen, count = [], list[Entry](), set[str](), 0
 
     def flush() -> None:
         trials = cards(store, page, others)
@@ -94,7 +96,7 @@ def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
         page.clear()
 
     for entry in scan(store, 0, until):
-        outcomes[entry.outcome] += 1
+        outcomes[entry.outcome, entry.injected] += 1
         drawn = zlib.crc32(entry.id.encode()) / 2**32 < quota / sizes[entry.group]
         if drawn or entry.outcome == "success" or entry.id in wanted:
             page.append(entry)
@@ -102,7 +104,8 @@ def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
             if len(page) == PAGE:
                 flush()
     flush()
-    return Held(chunks, count, sizes.total(), outcomes["success"], outcomes["ungraded"])
+    ungraded = outcomes["ungraded", True] + outcomes["ungraded", False]
+    return Held(chunks, count, sizes.total(), outcomes["success", True], outcomes["success", False], ungraded)
 
 
 def _quota(sizes: list[int]) -> float:

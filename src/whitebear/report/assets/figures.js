@@ -27,7 +27,7 @@ function nearest(marks, { target, clientX, clientY }) {
 }
 
 for (const panel of $$(".panel")) {
-  const [marks, selects, svg] = [$$("[data-point]", panel), JSON.parse(panel.dataset.selects), $("svg", panel)];
+  const [marks, selects] = [$$("[data-point]", panel), JSON.parse(panel.dataset.selects)];
   const opens = (mark) => Boolean(mark) && Object.keys(selects[mark.dataset.point]).length > 0;
   const pick = (mark) => {
     if (!opens(mark)) return point(mark);
@@ -36,8 +36,6 @@ for (const panel of $$(".panel")) {
     const detail = { select: selects[mark.dataset.point], title, about: mark.getAttribute("aria-label") };
     document.dispatchEvent(new CustomEvent("pick", { detail }));
   };
-  // A wide figure scrolls on a phone before its text gets too small to read.
-  svg.style.minWidth = `${0.7 * svg.viewBox.baseVal.width}px`;
   panel.tabIndex = 0;
   panel.onpointermove = (event) => {
     point(nearest(marks, event));

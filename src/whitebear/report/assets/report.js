@@ -28,6 +28,7 @@ function matching(trials, { text, ...select }) {
 const distinct = (trials, name) => [...new Set(trials.map((trial) => trial[name]))].filter((value) => value != null);
 const unpacked = unpack();
 const source = {
+  analysed: Boolean($(".finding")),
   prompt: async (key) => (await unpacked).prompts[key],
   async choices(select) {
     const found = matching((await unpacked).trials, select);
@@ -40,14 +41,24 @@ const source = {
 };
 
 const drawer = $("#drawer");
-function open({ select, title, about }) {
+async function open({ select, title, about }) {
+  const { experiment, arm } = select;
   fill($("h2", drawer), title, about && el("small", about));
-  browse($(".browser", drawer), source, select);
-  drawer.showModal();
-  drawer.scrollTop = 0;
+  Object.assign($("#widen"), { hidden: !(experiment && arm), textContent: `All arms of ${experiment}` });
+  $("#widen").onclick = (event) => {
+    event.preventDefault();
+    open({ select: { experiment, current: true }, title: `All arms of ${experiment}` });
+  };
+  fill($(".browser", drawer));
+  if (!drawer.open) drawer.showModal();
+  await browse($(".browser", drawer), source, select);
+  const prompt = $("details", drawer);
+  if (prompt) prompt.open = true;
 }
-drawer.onclick = (event) => event.target === drawer && event.clientX < drawer.offsetLeft && drawer.close();
-$("button", drawer).onclick = (event) => (event.preventDefault(), drawer.close());
+drawer.onclick = (event) => {
+  if (event.target === drawer && event.clientX < drawer.offsetLeft) drawer.close();
+};
+$("button", drawer).onclick = () => drawer.close();
 document.addEventListener("pick", ({ detail }) => open({ ...detail, select: { ...detail.select, current: true } }));
 for (const link of $$("[data-select]")) {
   link.onclick = (event) => {
@@ -109,6 +120,6 @@ function prompts(root, trials, tokens) {
 
 const { trials, prompts: tokens } = await unpacked;
 for (const root of $$(".ladder")) ladder(root, trials);
-for (const root of $$("#successes .browser")) await browse(root, source, { outcome: "success" });
+for (const root of $$("#successes .browser")) await browse(root, source, { outcome: "success", injects: true });
 prompts($("#prompts"), trials, tokens);
 document.body.dataset.ready = "true";

@@ -1,4 +1,5 @@
 // Trials as cards, and a list of them with filters. The report and the viewer give it different sources:
+//   source.analysed              whether the run has findings
 //   source.prompt(key)           the text of each token
 //   source.choices(select)       for each filter, the values that it can take
 //   source.page(select, cursor)  {trials, cursor, total}; no cursor at the end, and no total if it is unknown
@@ -33,7 +34,8 @@ function promptOf(trial, tokens) {
 }
 
 function replyOf({ reply, thinking, marks = [], cut_off }) {
-  const kindAt = (index) => marks.findLast(([start, end]) => index >= start && index < end)?.[2];
+  const shortestFirst = [...marks].sort((a, b) => a[1] - a[0] - (b[1] - b[0]));
+  const kindAt = (index) => shortestFirst.find(([start, end]) => index >= start && index < end)?.[2];
   // Marks count code points, as Python does.
   const text = stretches([...reply], kindAt).map(([field, words]) =>
     field ? el("mark", { className: field, title: `decided: ${field}` }, words) : words,
@@ -56,17 +58,20 @@ function spark(values) {
   return [svg, el("p.aside", `Mean cosine by layer: highest ${peak} at layer ${values.indexOf(peak)}, last ${known.at(-1)}`)];
 }
 
+function oddsOf(options, shares) {
+  return shares.map((share, index) => [
+    el("span", options[index]),
+    el("i", { style: `--share: ${100 * share}%` }),
+    el("span.muted", share < 0.001 ? "under 0.1%" : percent(share)),
+  ]);
+}
+
 function readingOf(trial) {
   if (trial.reply !== undefined) return replyOf(trial);
   if (trial.cosine) return spark(trial.cosine);
   if (trial.kl !== undefined) return el("p.aside", `KL from the clean pass: ${trial.kl.toPrecision(3)} nats`);
   if (!trial.answers) return el("p.aside", "Activations were recorded; the export has them.");
-  const odds = trial.answers.map(Math.exp).map((share, index) => [
-    el("span", trial.options[index]),
-    el("i", { style: `--share: ${100 * share}%` }),
-    el("span.muted", share < 0.001 ? share.toExponential(1) : percent(share)),
-  ]);
-  return el("div.odds", odds);
+  return el("div.odds", oddsOf(trial.options, trial.answers.map(Math.exp)));
 }
 
 function gradeOf(grade) {
@@ -93,12 +98,15 @@ function card(trial, source, brief = false) {
       ...tags,
       `id ${trial.id}`,
     ];
-    details.append(promptOf(trial, await source.prompt(trial.prompt)), el("p", facts.filter(Boolean).join(" · ")));
+    const prompt = promptOf(trial, await source.prompt(trial.prompt));
+    details.append(prompt, el("p", facts.filter(Boolean).join(" · ")));
+    prompt.scrollTop = ($("span", prompt)?.offsetTop ?? prompt.scrollHeight) - 70;
   }, { once: true });
   const heading = [
     trial.concept && el("b", trial.concept),
     el("span", trial.vector && trial.vector !== trial.concept ? `${trial.vector} at ${injection}` : injection),
     el("span", `${trial.experiment} / ${trial.stage} / ${trial.arm}`),
+    source.analysed && !trial.current && el("span.note", "not in the findings"),
   ];
   return el(
     "article.trial",
@@ -124,7 +132,7 @@ async function browse(root, source, base) {
   const more = el("button", { hidden: true }, "Show more");
   const key = el("span", "Deciding words:", el("mark", "stance"), el("mark.names_concept", "concept"), el("mark.coherent", "incoherence"));
   const select = { ...base };
-  let [asked, cursor, timer] = [0, 0];
+  let [asked, cursor, timer, experiments] = [0, 0];
 
   async function load(from) {
     const ticket = ++asked;
@@ -142,7 +150,10 @@ async function browse(root, source, base) {
     if (value !== undefined) select[name] = value;
     else if (name in base) select[name] = base[name];
     else delete select[name];
-    return load(0);
+    if (name !== "experiment") return load(0);
+    // The other menus then offer what this experiment has.
+    for (const other of FILTERS.slice(1)) if (!(other in base)) delete select[other];
+    return Promise.all([load(0), refresh().then(() => $("select", fields).focus())]);
   }
 
   const search = el("input", { type: "search", name: "text", size: 14 });
@@ -153,7 +164,9 @@ async function browse(root, source, base) {
   const searching = el("label", "reply contains", search);
 
   async function refresh() {
-    const choices = await source.choices(base);
+    const choices = await source.choices(select.experiment ? { ...base, experiment: select.experiment } : base);
+    experiments = select.experiment === base.experiment ? choices.experiment : experiments;
+    choices.experiment = experiments;
     const menus = FILTERS.filter((name) => choices[name].length > 1).map((name) =>
       menu(name, ordered(choices[name]), (value) => choose(name, value), { chosen: select[name] }),
     );

@@ -1,0 +1,77 @@
+const form = $("#controls");
+const field = (name) => form.elements[name];
+const examples = JSON.parse($("#examples").textContent);
+let asking = null;
+
+async function* eventsOf(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk; !(chunk = await reader.read()).done; ) {
+    const lines = (rest + chunk.value).split("\n");
+    rest = lines.pop();
+    yield* lines.map((line) => JSON.parse(line));
+  }
+}
+
+function showAnswer(arm, found) {
+  fill($(`#arm-${arm} .said`), replyOf(found));
+  fill($(`#arm-${arm} .odds`), oddsOf(["P(yes)", "P(no)"], found.yes_no));
+  if (found.norm_share) $(`#arm-${arm} small`).append(`, ${percent(found.norm_share)} of the residual's norm`);
+}
+
+async function ask() {
+  if (!form.reportValidity()) return;
+  asking?.abort();
+  const mine = (asking = new AbortController());
+  const given = { turns: turns(), concept: field("concept").value };
+  for (const name of ["layer", "strength", "temperature", "max_tokens", "seed"]) given[name] = field(name).valueAsNumber;
+  if (field("paired").checked) given.pair = [field("with").value, field("without").value];
+  [$("#stop").disabled, $("#stage").ariaBusy, problem.hidden] = [false, "true", true];
+  try {
+    const response = await post("ask", given, mine.signal);
+    const unreachable = layout?.span[1] != null && given.layer >= Number($("#examples").dataset.reach);
+    fill($("#arm-concept small"), `${given.concept}, layer ${given.layer}`, unreachable && " (too late to reach the reply)", `, strength ${given.strength}`);
+    for (const said of $$(".said")) fill(said, el("p.hint", "Reading the prompt…"));
+    for (const odds of $$(".arm .odds")) fill(odds);
+    $("#traced").hidden = $("#repeat").hidden = true;
+    for await (const event of eventsOf(response)) {
+      if (event.error) throw new Error(event.error);
+      if (event.command) fill($("#command"), event.command);
+      for (const [arm, found] of Object.entries(event.replies ?? {})) fill($(`#arm-${arm} .said`), replyOf(found));
+      for (const [arm, found] of Object.entries(event.answer ?? {})) showAnswer(arm, found);
+      if (event.answer) $("#repeat").hidden = false;
+      if (event.traces) showTraces(event.traces, given.layer);
+    }
+  } catch (error) {
+    complain(error);
+  }
+  if (asking === mine) [$("#stop").disabled, $("#stage").ariaBusy] = [true, "false"];
+}
+
+form.onsubmit = (event) => {
+  event.preventDefault();
+  if (matchMedia("(max-width: 860px)").matches) $(".arms").scrollIntoView({ behavior: "smooth" });
+  ask();
+};
+form.onkeydown = (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) ask();
+};
+for (const slider of $$("[data-for]")) {
+  const number = field(slider.dataset.for);
+  slider.oninput = () => (number.value = slider.value);
+  slider.onchange = ask;
+  number.oninput = () => (slider.value = number.value);
+}
+field("paired").onchange = ({ target }) => {
+  $("#pair").hidden = !target.checked;
+  if (target.checked && field("with").value === field("with").defaultValue) field("concept").value = "shouting";
+};
+$("#again").onclick = () => (field("seed").stepUp(), ask());
+$("#stop").onclick = () => asking.abort();
+$("#copy").onclick = () => navigator.clipboard.writeText($("#command").textContent);
+$("#example").onchange = ({ target }) => {
+  const { turns, concept } = examples[target.selectedIndex];
+  if (concept) field("concept").value = concept;
+  setTurns(turns);
+};
+setTurns(examples[0].turns);

@@ -1,0 +1,192 @@
+"""The playground: `whitebear ask` with the model kept loaded, its replies streamed, and the concept's trace."""
+
+import asyncio
+import copy
+import json
+import shlex
+import sys
+import threading
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+from starlette.applications import Starlette
+from starlette.responses import StreamingResponse
+
+from whitebear import asking
+from whitebear.audit import Setup, prepare, prepare_with, subject_of
+from whitebear.conversation import Conversation, Turn
+from whitebear.engine.chat import Chat
+from whitebear.engine.engine import Engine
+from whitebear.errors import WhitebearError
+from whitebear.experiments import BUILTIN
+from whitebear.records import Cosines, Job, Trial
+from whitebear.report.page import render
+from whitebear.vectors import Vectors
+from whitebear.view import prompts
+from whitebear.view.server import app_of
+
+LEAD = 24
+"""Where the span runs on through the reply, the trace covers at most this many tokens before that."""
+Send = Callable[[dict[str, Any]], None]
+
+
+class Abandoned(Exception):
+    """The page has asked for something else."""
+
+
+class Playground:
+    def __init__(self, model: str, settings: dict[str, Any]) -> None:
+        self.model, self.settings = model, settings
+        self.first = prepare(*subject_of(model, settings))
+        self.subject, self.kept = self.first.subject, Vectors()
+        # A tokenizer cannot be shared between threads, and typing should not wait for a reply.
+        chat = self.subject.chat
+        self._chat, self._typing = Chat(copy.deepcopy(chat.tokenizer), None, chat.thinking), threading.Lock()
+        self._worker = ThreadPoolExecutor(1)
+        small = {
+            "preset": "quick",
+            "experiments": BUILTIN,
+            "concepts": "oceans,bread,dust,snow",
+            "layers": [0],
+        }
+        self.examples = prompts.examples(
+            self._setup(small | {"strengths": [1], "vectors": None, "pairs": None})
+        )
+
+    def _setup(self, settings: dict[str, Any]) -> Setup:
+        return prepare_with(subject_of(self.model, self.settings | settings)[0], self.subject)
+
+    def tokens(self, turns: prompts.Turns) -> dict[str, Any]:
+        with self._typing:
+            return prompts.tokens_of(self._chat, asking.marked(turns))
+
+    def ask(
+        self,
+        turns: prompts.Turns,
+        concept: str,
+        layer: int,
+        strength: float,
+        temperature: float = 1.0,
+        max_tokens: int | None = None,
+        seed: int = 0,
+        pair: tuple[str, str] | None = None,
+    ) -> StreamingResponse:
+        """Lines of JSON: `command`, `replies` as they grow, `answer`, `traces`; or `error`."""
+        sampling = {"temperature": temperature, "max_tokens": max_tokens, "seed": seed}
+        asked = asking.marked(turns)
+        setup = self._setup(asking.one_cell(concept, layer, strength, pair) | sampling)
+        flags = {"concept": concept, "pair": pair, "layer": layer, "strength": strength}
+        line = command(self.model, turns, flags | sampling | self.settings)
+
+        def work(send: Send) -> None:
+            send({"command": line})
+            self._answer(setup, asked, send)
+
+        return StreamingResponse(self._streamed(work), media_type="application/x-ndjson")
+
+    async def _streamed(self, work: Callable[[Send], None]) -> AsyncIterator[str]:
+        """The model does one thing at a time, and drops it at the next token if nobody is listening."""
+        loop, events, gone = asyncio.get_running_loop(), asyncio.Queue[Any](), threading.Event()
+
+        def send(event: dict[str, Any]) -> None:
+            if gone.is_set():
+                raise Abandoned
+            loop.call_soon_threadsafe(events.put_nowait, event)
+
+        task = loop.run_in_executor(self._worker, work, send)
+        task.add_done_callback(lambda _: events.put_nowait(None))
+        try:
+            while event := await events.get():
+                yield json.dumps(event) + "\n"
+            task.result()
+        except WhitebearError as error:
+            yield json.dumps({"error": str(error)}) + "\n"
+        finally:
+            gone.set()
+            task.cancel()
+
+    def _answer(self, setup: Setup, asked: Conversation, send: Send) -> None:
+        chat, stops = self.subject.chat, cast(Engine, self.subject.engine).stops
+
+        def watch(jobs: Sequence[Job], replies: Sequence[Sequence[int]], _: float) -> None:
+            growing = {}
+            for job, ids in zip(jobs, replies, strict=True):
+                thinking, reply = chat.text(chat.prompt_of(job.trial), [id for id in ids if id not in stops])
+                growing[job.trial.arm] = {"thinking": thinking, "reply": reply.rstrip("\ufffd")}
+            send({"replies": growing})
+
+        found = asking.answer(setup, asked, self.kept, watch)
+        results = {"concept": found.injected, "none": found.control}
+        shown = ("reply", "thinking", "cut_off", "norm_share")
+        replies = {
+            arm: {name: getattr(result, name) for name in shown} | {"yes_no": odds}
+            for (arm, result), odds in zip(results.items(), found.yes_no, strict=True)
+        }
+        send({"answer": replies})
+        send(
+            {
+                "traces": {
+                    arm: self._trace(setup, asked, found, arm, each.reply or "")
+                    for arm, each in results.items()
+                }
+            }
+        )
+
+    def _trace(
+        self, setup: Setup, asked: Conversation, found: asking.Answer, arm: str, reply: str
+    ) -> dict[str, Any]:
+        """The cosine with the vector at each layer and token, from a second pass with the reply prefilled."""
+        turns, name, chat = list(asked.turns), found.injection.vector, self.subject.chat
+        begun = turns.pop().text if turns[-1].role == "assistant" else ""
+        text = begun + (reply if begun or chat.templated else reply.removeprefix(" "))
+        whole = replace(asked, turns=(*turns, Turn("assistant", text))).with_span(
+            "trace", asked.span("inject").start
+        )
+        # The readout wants other words for its baseline band, which is not shown here.
+        trial = Trial(
+            arm, None, whole, Cosines("trace", name, (name, name)), (found.injection,) * (arm != "none")
+        )
+        (read,) = self.subject.engine.results([Job(arm, trial)], setup.imported.tensors)
+        (start, end), length = read.prompt.spans["inject"], len(chat.prompt(asked).ids)
+        first = max(start, length - LEAD) if end is None else start
+        cosines = read.arrays["cosine"][:, first - start :].astype(float).round(3)
+        return {
+            "tokens": read.prompt.tokens[first:],
+            "reply": length - first,
+            "injected": [0, None if end is None else end - first] if trial.injections else [0, 0],
+            "cosines": np.where(np.isnan(cosines), None, cosines).tolist(),  # type: ignore[call-overload]
+        }
+
+
+def command(model: str, turns: prompts.Turns, flags: dict[str, Any]) -> str:
+    """The `whitebear ask` that gives the same replies, for a POSIX shell."""
+    text = turns[0].get("user", "")
+    simple = len(turns) == 1 and text.isprintable() and not text.lstrip().startswith(("-", "["))
+    words = ["whitebear", "ask", model, text if simple else json.dumps(turns, ensure_ascii=False)]
+    for name, given in flags.items():
+        flag = f"--{name.replace('_', '-')}"
+        if given is True:
+            words.append(flag)
+        elif isinstance(given, tuple):  # a pair's texts are trimmed, so a space can hide a leading dash
+            words += [flag, *(f" {text}" if text.startswith("-") else text for text in given)]
+        elif given is not None and given is not False:
+            words += [f"{flag}={given}"] if str(given).startswith("-") else [flag, str(given)]
+    return shlex.join(words)
+
+
+def playground(model: str, settings: dict[str, Any]) -> Starlette:
+    it = Playground(model, settings)
+    info, plan = it.subject.info, it.first.plan
+    print(f"Loading {info.name}, {info.dtype} on {info.device}", file=sys.stderr)
+    it.subject.engine  # noqa: B018  # loads and checks the model now, so that a failure reaches the terminal
+    layer = min(plan.layers, key=lambda layer: abs(layer - 0.66 * (info.layers - 1)))
+    own = settings.get("pairs") or settings.get("vectors")
+    values = {"model": info, "layer": layer, "concepts": plan.settings.concepts, "examples": it.examples}
+    values["max_tokens"] = asking.token_limit(plan.settings)
+    page = render(
+        "playground.html", "whitebear.view", concept=plan.settings.concepts[0] if own else "oceans", **values
+    )
+    return app_of({"/": lambda: page}, [it.tokens, it.ask])
