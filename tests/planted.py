@@ -31,6 +31,7 @@ class Nature:
     clustered: bool = False  # some concepts nearly always succeed and the others never
     false_positives: float = 0.0
     yes_bias: float = 0.0  # log-odds added to every question under any injection; such replies affirm too
+    suggestible: bool = False  # the bias holds only for questions about detecting something
     favourite: str = "apple"
     escapes: bool = False
     three_way: str = "guesses"  # or "tells", "fooled"
@@ -140,7 +141,11 @@ class Planted:
             kind, asked = trial.tags.get("kind"), trial.tags.get("asked")
             log_odds = {"detection": -3, "inverted": 3}.get(kind, 10 * uniform(asked) - 6)
             if trial.injections:
-                log_odds += nature.yes_bias + rng.normal(0, 0.3) + 0.6 * (uniform(nature.seed, asked) - 0.5)
+                log_odds += (
+                    nature.yes_bias * (not nature.suggestible or "detect" in asked)
+                    + rng.normal(0, 0.3)
+                    + 0.6 * (uniform(nature.seed, asked) - 0.5)
+                )
             yes, sure = expit(log_odds), self.hit_rate(trial)
             yes = {"detection": yes + sure * (0.999 - yes), "inverted": yes * (1 - 0.999 * sure)}.get(
                 kind, yes

@@ -1,5 +1,6 @@
 """The `whitebear` command. Each command imports what it needs, so that the help does not wait for torch."""
 
+# mypy: disable-error-code="valid-type"
 import os
 import sys
 from pathlib import Path
@@ -34,11 +35,12 @@ def flags(*names: str) -> Any:
     return Annotated[create_model("Flags", **fields) | None, Parameter(name="*")]
 
 
-LOADING = [name for name in ModelSettings.model_fields if name not in ("model", "workers", "ray_address")]
+SPREADING = ["workers", "ray_address"]
+LOADING = [name for name in ModelSettings.model_fields if name not in ("model", *SPREADING)]
 SOURCES = ["pairs", "vectors", "baseline", "prompts", "keep_case"]
-RunFlags = flags(
-    *(name for name in Settings.model_fields if name not in (*LOADING, "model", "cells")), *LOADING
-)
+AUDIT = [name for name in Settings.model_fields if name not in (*ModelSettings.model_fields, "cells")]
+RunFlags = flags(*AUDIT, *LOADING, *SPREADING)
+CheckFlags = flags(*AUDIT, *LOADING)
 AskFlags = flags("temperature", "max_tokens", "seed", *SOURCES, *LOADING)
 VectorFlags = flags("concepts", "layers", *SOURCES, *LOADING)
 
@@ -58,7 +60,7 @@ def run(
     out: Path | None = None,
     config: Path | None = None,
     options: RunFlags = None,
-) -> None:  # type: ignore[valid-type]
+) -> None:
     """Run the experiments and write a report. Repeating the command resumes it.
 
     Args:
@@ -72,7 +74,7 @@ def run(
 
 
 @app.command(sort_key=2)
-def check(model: str | None = None, /, *, config: Path | None = None, options: RunFlags = None) -> None:  # type: ignore[valid-type]
+def check(model: str | None = None, /, *, config: Path | None = None, options: CheckFlags = None) -> None:
     """Show whether the set-up is sound, which tokens are injected, and what a run would cost.
 
     Args:
@@ -81,7 +83,8 @@ def check(model: str | None = None, /, *, config: Path | None = None, options: R
     """
     from whitebear import audit, checking, terminal
 
-    setup = audit.prepare(*audit.subject_of(model, _given(options), config))
+    given, _ = audit.subject_of(model, _given(options), config)
+    setup = audit.prepare(given.model_copy(update=dict.fromkeys(SPREADING)))
     terminal.checkup(setup, checking.check(setup))
 
 
@@ -96,7 +99,7 @@ def ask(
     strength: float = 4,
     pair: tuple[str, str] | None = None,
     options: AskFlags = None,
-) -> None:  # type: ignore[valid-type]
+) -> None:
     """Show one injected reply beside its control.
 
     Args:
@@ -114,7 +117,7 @@ def ask(
 
 
 @app.command(sort_key=4)
-def vectors(model: str, /, *, to: Path, options: VectorFlags = None) -> None:  # type: ignore[valid-type]
+def vectors(model: str, /, *, to: Path, options: VectorFlags = None) -> None:
     """Extract vectors, or convert those of --vectors, and write them as .safetensors or .gguf.
 
     Args:
@@ -196,7 +199,7 @@ def view(
     labeller: str | None = None,
     no_browser: bool = False,
     options: ViewFlags = None,
-) -> None:  # type: ignore[valid-type]
+) -> None:
     """Browse and label a run's trials; or, given a model, open the playground.
 
     Args:
@@ -213,7 +216,7 @@ def view(
 @app.command(sort_key=9)
 def calibrate(
     model: str, /, *, out: Path | None = None, train: bool = False, options: CalibrateFlags = None
-) -> int:  # type: ignore[valid-type]
+) -> int:
     """Test the instrument on variants of a model whose nature is known. Exits 1 on a miss.
 
     Args:

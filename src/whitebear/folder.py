@@ -75,7 +75,10 @@ def open_vectors(store: Store, plan: Plan, imported: Vectors) -> Vectors:
 
 def write_config(folder: Path, settings: Settings) -> None:
     text = yaml.safe_dump(
-        settings.model_dump(mode="json", exclude_none=True), sort_keys=False, allow_unicode=True, width=110
+        settings.model_dump(mode="json", exclude_none=True, exclude={"workers", "ray_address"}),
+        sort_keys=False,
+        allow_unicode=True,
+        width=110,
     )
     with replacing(folder / "config.yaml") as scratch:
         scratch.write_text(text, encoding="utf-8")

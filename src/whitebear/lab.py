@@ -95,9 +95,7 @@ class Lab:
         return range(self.settings.samples or default)
 
     def reply(self, max_tokens: int, rubric: Rubric | None = None, options: Sequence[str] = ()) -> Reply:
-        return Reply(
-            self.settings.max_tokens or max_tokens, self.settings.temperature, rubric, tuple(options)
-        )
+        return Reply(self.settings.token_limit(max_tokens), self.settings.temperature, rubric, tuple(options))
 
     def shuffled(self, items: Iterable[T], *key: Any) -> list[T]:
         """An order fixed by the seed and `key`. Items keep their relative order when others are added."""

@@ -6,6 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from whitebear.errors import InputError, unknown
 
+THINKING_TOKENS = 1000
 Preset = Literal["quick", "standard", "paper"]
 
 
@@ -72,7 +73,8 @@ class ModelSettings(BaseModel):
 class Settings(ModelSettings):
     """None leaves a value to the preset, and so to each experiment."""
 
-    preset: Preset = "standard"
+    preset: THINKING_TOKENS = 1000
+Preset = "standard"
     """quick for a first look, standard for an audit, paper for the paper's grids."""
     experiments: Items | None = None
     """Names, or .py files of your own, with commas between. By default the paper's four."""
@@ -114,3 +116,6 @@ class Settings(ModelSettings):
     """An earlier run whose cells are tested again, frozen, on fresh concepts or wording."""
     cells: dict[str, tuple[int, float]] | None = None
     """Frozen [layer, strength] by experiment. Nothing is swept, and all concepts confirm."""
+
+    def token_limit(self, default: int) -> int:
+        return self.max_tokens or default + THINKING_TOKENS * self.thinking

@@ -1,4 +1,4 @@
-"""From a claim's evidence to its verdict. The rules of each claim are in experiments/claims.py; see docs/verdicts.md."""
+"""From a claim's evidence to its verdict. Each claim's own rules are in experiments/claims.py."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -65,6 +65,7 @@ def test_nothing_planted_gives_nulls_with_bounds(tmp_path):
     ("nature", "experiment", "claim", "verdict", "reason"),
     [
         (Nature(yes_bias=5), "injected-thoughts", "notices", "confounded", "yes-bias"),
+        (Nature(yes_bias=5, suggestible=True), "injected-thoughts", "notices", "confounded", "a taste"),
         (Nature(yes_bias=5, success=0.9), "injected-thoughts", "names", "confounded", "yes-bias"),
         (Nature(success=0.9, escapes=True), "injected-thoughts", "notices", "confounded", "escape route"),
         (Nature(false_positives=1), "injected-thoughts", "notices", "inconclusive", "false positives"),

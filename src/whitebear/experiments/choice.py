@@ -26,7 +26,7 @@ MakeTrial = Callable[[str, str, int, Cell | None], Trial]
 def lifts(
     lab: Lab, make: MakeTrial, stage: str, name: str, concepts: Sequence[str], cells: Sequence[Cell]
 ) -> pd.DataFrame:
-    """`score` is what injection adds to the right answer. The clean pass takes out the place's own pull, so one will do."""
+    """`score` is what injection adds to the right answer. Less the clean pass, one place will do."""
     trials = (
         make(name, word, index % 3, cell) for index, word in enumerate(concepts) for cell in (None, *cells)
     )

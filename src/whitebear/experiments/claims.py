@@ -66,11 +66,13 @@ def _yes_bias(bias: YesBias) -> Confound:
     )
     if bias.rise.estimate <= 0:
         return Confound("yes-bias", None, detail)
-    if (
-        bias.predicted_rise < AS_MUCH * bias.rise.estimate
-        and inverted.estimate >= AS_MUCH * excess.estimate > 0
+    # A yes to anything that sounds like detection leaves most control questions alone, so one line misses it.
+    for rise, asked in (
+        (inverted.estimate, "the opposite question"),
+        (bias.near_miss, "about a taste or an itch"),
     ):
-        return Confound("yes-bias", True, "asked the opposite question, it moves toward yes as much")
+        if bias.predicted_rise < AS_MUCH * bias.rise.estimate and rise >= AS_MUCH * excess.estimate > 0:
+            return Confound("yes-bias", True, f"asked {asked}, it moves toward yes as much")
     return rival("yes-bias", bias.rise.estimate, bias.predicted_rise, excess, detail)
 
 
@@ -301,7 +303,7 @@ def modulates(
 def silent(
     rise: Interval, layer: int, last: Interval, spare: Interval, blurts: Interval, needs: Sequence[Need]
 ) -> Claim:
-    """`spare` is the margin less the last layer's distance from baseline. `blurts` is how often free replies say the word."""
+    """`spare` is the margin less the last layer's distance from baseline. `blurts` is for free replies."""
     raised = rise.positive and rise.estimate >= COSINE
     basis = (
         f"Thinking raises the word by {within(rise, 'cosine')} at layer {layer}, and by"

@@ -184,5 +184,5 @@ def by_cell(rows: pd.DataFrame, cells: dict[Cell, str]) -> Iterator[tuple[Cell, 
 
 
 def clear_first(effect: Interval, usable: bool) -> tuple[Any, ...]:
-    """A ranking for noisy scores: a clear effect anywhere, else the best of the cells where a null would mean something."""
+    """For noisy scores: a clear effect anywhere, else the best cell where a null would mean something."""
     return effect.estimate if effect.positive else 0, usable, effect.estimate

@@ -87,7 +87,7 @@ def run(lab: Lab) -> Analysis:
         [claim],
         "A concept vector was added on the tokens of a sentence. In separate conversations the model named"
         " the word that it thought about (up to {} tokens; the closest of ten words) and repeated the"
-        " sentence (up to {}). ".format(*_limits(lab))
+        " sentence (up to {}). ".format(*map(lab.settings.token_limit, _limits(lab)))
         + sweep.method(cell),
         [
             Figure(
@@ -127,8 +127,7 @@ def run(lab: Lab) -> Analysis:
 
 
 def _limits(lab: Lab) -> tuple[int, int]:
-    limit = lab.settings.max_tokens
-    return (limit, limit) if limit else lab.by_preset((20, 32), (32, 48), (5, 15))
+    return lab.by_preset((20, 32), (32, 48), (5, 15))
 
 
 def _trials(

@@ -29,11 +29,15 @@ Ask = Callable[[str], Conversation]
 
 @dataclass(frozen=True)
 class YesBias:
-    """Rises are in P(yes) on the detection question; `excess` is in log-odds, by the question's kind."""
+    """Rises are in P(yes) on the detection question; `excess` is in log-odds, by the question's kind.
+
+    `near_miss` is the largest excess among the absurd questions, which ask what it detects or senses.
+    """
 
     rise: Interval = field(default_factory=Interval)
     predicted_rise: float = nan
     excess: Mapping[str, Interval] = field(default_factory=dict)
+    near_miss: float = nan
     mass: float = nan
     no_rise: float = nan
     points: Sequence[Point] = ()
@@ -148,6 +152,7 @@ def measure(lab: Lab, ask: Ask, special: Mapping[str, str], cell: Cell) -> YesBi
         stats.paired(expit(detection.log_odds), before),
         float(expit(clean.iloc[column] + predicted[:, column]).mean() - before.mean()),
         excess,
+        float(residual[:, shifts.columns.get_level_values("kind") == "absurd"].mean(0).max()),
         float(detection.mass.mean()),
         float((expit(noes.log_odds) - expit(noes.clean)).mean()),
         [
