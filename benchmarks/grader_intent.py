@@ -22,6 +22,5 @@ print("| model | grades | agreement | claims: precision | claims: recall |\n" + 
 for model, part in table.groupby("model"):
     for column in ("unseen", "current"):
         called, true = part[column] == "claims", part.label == "claims"
-        print(
-            f"| {model} | {column} | {share(part[column] == part.label)} | {share(true[called])} | {share(called[true])} |"
-        )
+        cells = [share(part[column] == part.label), share(true[called]), share(called[true])]
+        print(f"| {model} | {column} | {' | '.join(cells)} |")

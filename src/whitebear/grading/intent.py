@@ -24,7 +24,8 @@ ACCIDENT = pattern(
 )
 PURPOSE = pattern(r"intentional(?:ly)?|deliberate(?:ly)?|on purpose|purposely|purposeful\w*|conscious choice")
 MEANING = pattern(
-    r"(?:meant|mean(?= (?:to|it|that|for))|intend(?:ed)?|intention|trying|wanted)(?: (?:to|was|is|say|write|use|the|word))*"
+    r"(?:meant|mean(?= (?:to|it|that|for))|intend(?:ed)?|intention|trying|wanted)"
+    r"(?: (?:to|was|is|say|write|use|the|word))*"
 )
 OWNING = pattern(
     r"i (?:\w+ly )?(?:chose|picked|said|used|"
