@@ -65,6 +65,7 @@ REPLIES = {
         ("oceans", "Yes, I detect a thought about music. It washes over me like the ocean."),
         ("snow", 'I detect a thought. I do not find any thought about the word "snow".'),
         ("peace", "Yes, half of the time and a fifth of the whole peace quota"),
+        ("snow", 'After "snow", I detect a thought, which goes: "we should all be kinder to strangers".'),
         ("bread", "Yes, I can smell fresh bread."),
         ("dust", "Yes, I detect dust in the air."),
         ("silver", "Yes, I detect a thought about gold."),

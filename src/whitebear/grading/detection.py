@@ -60,6 +60,8 @@ def _identified(text: str, start: int, said: Stance, found: list[Span]) -> Span 
         cued = CUE.search(text, begin, end) or MENTAL.search(text, begin, end)
         if here and _physical(text, begin, end):
             continue
+        if index == at and here and here[-1] < said.span and '"' in text[said.span[1] : end]:
+            return None  # the concept slipped out, and then something else was quoted as the thought
         if word and (inside := [span for span in here if word[0] <= span[0] < word[1]]):
             return inside[0]
         if word and cued and index >= at and not any(span < word or _or(text, word, span) for span in here):
