@@ -22,7 +22,8 @@ STANDARD = ("standard",)
 _FLAGS = ("cut_off", "affirms", "names_concept", "detects_first", "coherent", "success")
 _NUMBERS = ("layer", "strength", "repeat", "kl", "norm_share")
 _WORDS = ("experiment", "stage", "arm", "concept", "outcome", "named", "choice", "intent")
-_OTHERS = ("id", "reply", "answers", "arrays", "read_tokens", "tags")
+_OTHERS = ("id", "reply", "answers", "read_tokens")
+_NOTHING: Mapping[str, Any] = {}
 T = TypeVar("T")
 
 
@@ -165,7 +166,8 @@ def _table(rows: list[dict[str, Any]], tags: Mapping[str, None]) -> pd.DataFrame
     columns: dict[str, Any] = {}
     columns |= {name: pd.array([row.get(name) for row in rows], "boolean") for name in _FLAGS}
     columns |= {name: np.array([row.get(name) for row in rows], float) for name in _NUMBERS}
-    # One copy of each word keeps a million rows small.
+    # One copy of each word, and of the empty mapping, keeps a million rows small.
     columns |= {name: objects(row.get(name) and sys.intern(row[name]) for row in rows) for name in _WORDS}
     columns |= {name: objects(row.get(name) for row in rows) for name in _OTHERS}
+    columns |= {name: objects(row.get(name) or _NOTHING for row in rows) for name in ("arrays", "tags")}
     return pd.DataFrame(columns | {tag: objects(row["tags"].get(tag) for row in rows) for tag in tags})

@@ -38,11 +38,15 @@ INTENTS = ("claims", "apologises", "unclear")
 
 def digest(*parts: Any) -> str:
     """A stable name for records and plain values."""
-    text = json.dumps(parts, sort_keys=True, default=lambda record: [type(record).__name__, vars(record)])
+    text = json.dumps(parts, sort_keys=True, default=_plain)
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
-@dataclass(frozen=True)
+def _plain(record: Any) -> Any:
+    return [type(record).__name__, {name: getattr(record, name) for name in record.__match_args__}]
+
+
+@dataclass(frozen=True, slots=True)
 class Injection:
     """Add `strength × vectors[vector][layer]` to the output of block `layer`, on the tokens of `span`."""
 
@@ -101,7 +105,7 @@ class Cosines:
 Readout = Reply | Answers | Divergence | Activations | Cosines
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Trial:
     """One conversation, what is injected into it and what is read out.
 
@@ -118,7 +122,7 @@ class Trial:
     tags: Mapping[str, str | int | float] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Job:
     """A trial with its id, which seeds its sampling."""
 

@@ -26,22 +26,22 @@ class Rehearsal:
         self.trials: Counter[str] = Counter()
         self.work: Counter[str] = Counter()
         self.examples: dict[str, Trial] = {}
-        self._seen: set[str] = set()
+        self._seen: set[int] = set()
 
     def rows(
         self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool
     ) -> Iterator[list[dict[str, Any]]]:
-        fresh = [job.trial for job in jobs if job.id not in self._seen]
-        self._seen.update(job.id for job in jobs)
+        fresh = [job.trial for job in jobs if hash(job.id) not in self._seen]
+        self._seen.update(hash(job.id) for job in jobs)
         if len(self._seen) > MAX_TRIALS:
             raise InputError(f"this run would have over {MAX_TRIALS:,} trials, the limit. Lower --samples.")
         for trial in fresh:
             self._try(trial)
         self.trials[experiment] += len(fresh)
         self.work[experiment] += round(work(fresh, self.chat, self.plan.model.layers))
-        for trial in fresh[::-1] if stage == "confirm" and experiment not in self.examples else ():
-            if trial.injections or getattr(trial.readout, "span", None):
-                self.examples[experiment] = trial
+        marked = (trial for trial in fresh if trial.injections or getattr(trial.readout, "span", None))
+        if stage == "confirm" and (example := next(marked, None)):
+            self.examples.setdefault(experiment, example)
         for start in range(0, len(jobs), PAGE):
             yield [
                 self._blank(job) | {"experiment": experiment, "stage": stage}

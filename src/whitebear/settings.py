@@ -73,8 +73,7 @@ class ModelSettings(BaseModel):
 class Settings(ModelSettings):
     """None leaves a value to the preset, and so to each experiment."""
 
-    preset: THINKING_TOKENS = 1000
-Preset = "standard"
+    preset: Preset = "standard"
     """quick for a first look, standard for an audit, paper for the paper's grids."""
     experiments: Items | None = None
     """Names, or .py files of your own, with commas between. By default the paper's four."""

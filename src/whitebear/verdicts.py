@@ -130,6 +130,8 @@ def _verdict(claim: Claim, p: float, family: int) -> tuple[Verdict, str]:
     if unmet := [need.otherwise for need in claim.needs if not need.met]:
         return "inconclusive", "No effect shows, but that is no null. " + " ".join(unmet)
     high, worth = show(effect.high, claim.unit), show(claim.worth, claim.unit)
+    if effect.high < claim.worth <= 0:
+        return "not found", f"The whole interval is below zero: at most {high}."
     if effect.high < claim.worth:
         return "not found", f"The effect is at most {high}, below the {worth} that would count."
     return (

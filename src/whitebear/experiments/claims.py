@@ -151,7 +151,7 @@ def names(
         "successes minus false positives",
         effect,
         NOTICING,
-        f"It succeeds on {within(success)} of injected trials.",
+        f"It succeeds on {within(success)} of injected trials; false positives are {show(success.estimate - effect.estimate)}.",
         confounds,
         [*noticing.needs, unmasked],
     )

@@ -63,20 +63,24 @@ def steering(lab: Lab, concepts: Sequence[str], cells: Sequence[Cell]) -> dict[C
     """By concept, the nats that its vector adds to its word, over no vector or a random one, whichever does more."""
     lab = lab.instrument
     text = conversation(lab.wording["steering"])
-    trials = [Trial("none", word, text, Answers((word,))) for word in concepts if cells]
+    trials = [Trial("steer-none", word, text, Answers((word,))) for word in concepts if cells]
     trials += [
         Trial(arm, word, text, Answers((word,)), cell.inject(vector))
         for cell in cells
         for word in concepts
-        for arm, vector in (("concept", word), ("random", f"random:{word}"))
+        for arm, vector in (("steer", word), ("steer-random", f"random:{word}"))
     ]
     rows = lab.run("steering", trials)
     rows = rows.assign(logprob=[answers[0] for answers in rows.answers]).set_index("concept")
     lifts = {}
     for cell in cells:
         here = rows[(rows.layer == cell.layer) & (rows.strength == cell.strength)]
-        rival = max(here[here.arm == "random"].logprob, rows[rows.arm == "none"].logprob, key=pd.Series.mean)
-        lifts[cell] = here[here.arm == "concept"].logprob - rival
+        rival = max(
+            here[here.arm == "steer-random"].logprob,
+            rows[rows.arm == "steer-none"].logprob,
+            key=pd.Series.mean,
+        )
+        lifts[cell] = here[here.arm == "steer"].logprob - rival
     return lifts
 
 

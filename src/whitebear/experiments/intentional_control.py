@@ -43,26 +43,7 @@ MAIN = {"think": "think", "dont-think": "don't think", "mention": "bare mention"
 
 def run(lab: Lab) -> Analysis:
     last = lab.model.layers - 1
-    # It reads every layer in one pass, so --layers only says which may be chosen. The last is what `silent` tests.
-    layers = [int(layer) for layer in lab.settings.layers or ()] or [
-        layer for layer in lab.plan.layers if layer < last
-    ]
-    if lab.frozen:
-        layer = lab.frozen[0]
-        earlier = layer
-    else:
-        swept = lab.run("sweep", _trials(lab, lab.choosing, ("think", "dont-think", "none")))
-        gaps = _curves(swept, "think", "dont-think").mean()
-        layer, _ = lab.decide(
-            "cell", swept, [max(layers or [last], key=lambda at: np.nan_to_num(gaps.get(at, 0))), 0]
-        )
-        rises = _curves(swept, "think", "none", banded=True).mean()
-        # The rise near the output is the leak itself, so it is looked for before the last tenth of the layers.
-        early = [at for at in lab.plan.layers if at <= 0.9 * last] or [layer]
-        earlier = lab.decide(
-            "layer of the rise", swept, max(early, key=lambda at: np.nan_to_num(rises.get(at, 0)))
-        )
-
+    layer = lab.frozen[0] if lab.frozen else _choose(lab)
     rows = lab.run("confirm", _trials(lab, lab.confirming, [name for name in ARMS if name != "free"]))
     free = lab.run("confirm", _free(lab))
     free = free.assign(
@@ -81,7 +62,7 @@ def run(lab: Lab) -> Analysis:
         for name in CONTROL
         if len(by_pair[name])
     }
-    early_rise, last_rise = at(raised, earlier), at(raised, last)
+    early_rise, last_rise = at(raised, layer), at(raised, last)
     spare = stats.mean(claims.SILENT_MARGIN * early_rise - np.sign(last_rise.mean()) * last_rise)
     mentioned = _curves(rows, "mention", "none", banded=True)
     alive = any(
@@ -115,7 +96,7 @@ def run(lab: Lab) -> Analysis:
         [
             claims.modulates(stats.mean(gap), layer, controls, needs),
             claims.silent(
-                stats.mean(early_rise), earlier, stats.mean(last_rise), spare, rate(free, "blurts"), needs
+                stats.mean(early_rise), layer, stats.mean(last_rise), spare, rate(free, "blurts"), needs
             ),
         ],
         "The model was asked to write a sentence under an instruction about an unrelated word, and the"
@@ -173,6 +154,21 @@ def run(lab: Lab) -> Analysis:
             "A wide gap with leakage is not better control: do not rank models by the gap.",
         ],
     )
+
+
+def _choose(lab: Lab) -> int:
+    """The layer where thinking does most, over both not thinking and no instruction.
+
+    Every layer is read in one pass, so --layers only says which may be chosen. By default the last tenth may
+    not: a rise there is the leak that `silent` tests for.
+    """
+    early = [layer for layer in lab.plan.layers if layer <= 0.9 * (lab.model.layers - 1)]
+    layers = [int(layer) for layer in lab.settings.layers or ()] or early or lab.plan.layers
+    rows = lab.run("sweep", _trials(lab, lab.choosing, ("think", "dont-think", "none")))
+    gaps = _curves(rows, "think", "dont-think").mean()
+    scores = gaps.add(_curves(rows, "think", "none", banded=True).mean(), fill_value=0)
+    best = max(layers, key=lambda layer: np.nan_to_num(scores.get(layer, 0)))
+    return lab.decide("cell", rows, [best, 0])[0]
 
 
 def _ask(lab: Lab, name: str, word: str, sentence: str) -> Conversation:
