@@ -113,7 +113,7 @@ def test_depth_is_a_share_of_each_model(tmp_path):
     large = stored.run(tmp_path / "b", [], [section(depth=[(3, 0.2)], estimate=0.33)], "lab/large", layers=13)
     path = write_report([small, large], tmp_path / "both.html")
     marks = re.findall(r'data-point="\d+" aria-label="([^"]*)"', path.read_text("utf-8"))
-    assert {"small, depth 100%: 50%", "large, depth 25%: 20%", "hits, large: 33% (10% to 40%)"} <= set(marks)
+    assert {"small, depth 100%: 50%", "large, depth 25%: 20%", "large, hits: 33% (10% to 40%)"} <= set(marks)
     assert "are alike" in words(path) and "not alike" not in words(path)
 
 

@@ -44,8 +44,8 @@ def _lines(panel: Panel, rows: list[Spec]) -> Spec:
     line = {"color": panel.series("colour"), "strokeDash": panel.series("dash")}
     layers = [
         panel.intervals(rows, "y", interval, x=x),
-        *panel.references("y"),
         layer(rows, {"type": "line", "strokeWidth": 1.5}, x=x, y=panel.value(), **line),
+        *panel.references("y"),
         panel.dots(rows, 16 if banded and len(xs) > MANY else 44, x=x, y=panel.value()),
     ]
     return {"layer": layers, "width": width}
@@ -105,7 +105,7 @@ def _stack(panel: Panel, rows: list[Spec]) -> Spec:
         row["series"] = f"{style.letter}  {row['series']}"
     axis = {"title": plain(panel.figure.y), "format": "%", "tickCount": 5, "grid": False}
     x, y = numbers("low", scale={"domain": [0, 1]}, axis=axis), names("x", list(filled))
-    colour = panel.series("colour") | {"legend": {"title": None, "columns": 2}}
+    colour = panel.series("colour") | {"legend": {"title": None, "columns": 2, "offset": 8}}
     colour["scale"]["domain"] = [f"{style.letter}  {name}" for name, style in styles.items()]
     bar = {"type": "bar", "stroke": "white", "strokeWidth": 1, "height": 28}
     layers = [

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from whitebear.errors import InputError
-from whitebear.findings import Figure, Section
+from whitebear.findings import Figure, Point, Section
 from whitebear.report import page
 from whitebear.report.plates import Plate, by_depth, depth_figure, plate
 from whitebear.report.styles import styles_of
@@ -16,6 +16,11 @@ from whitebear.runs import Run
 COMPARED = (
     *("preset", "concepts", "pairs", "sentences", "baseline", "layers", "strengths", "samples", "controls"),
     *("temperature", "max_tokens", "arms", "thinking", "dtype", "quantize"),
+)
+AT_CELL = "Each model at its own cell, on concepts that did not choose it, with 95% intervals."
+BY_DEPTH = (
+    "The score by layer, at the best strength if it injects, with 95% intervals; 0% is the first block. "
+    "These sweeps chose the cells, so their peaks are flattered by luck."
 )
 
 
@@ -44,34 +49,18 @@ def by_experiment(runs: dict[str, Run]) -> dict[str, dict[str, Section]]:
 
 def compared(opened: Sequence[Run]) -> list[Plate]:
     runs, plates = labelled(opened), []
+    # A model keeps its colour in the experiments that others lack.
+    styles = styles_of(Figure("", "lines", "", "", "", "", [Point(0, 0, series=label) for label in runs]))
     for experiment, sections in by_experiment(runs).items():
-        measures = [
-            replace(point, x=label, series="", panel=str(point.x), select={})
-            for label, section in sections.items()
-            for point in section.measures
-        ]
-        caption = "Each model at its own cell, on concepts that did not choose it, with 95% intervals."
-        plates.append(
-            plate(
-                Figure("measures", "bars", "At the confirmed cell", caption, "model", "share", measures),
-                experiment,
-            )
-        )
-
-        points = [p for label, section in sections.items() for p in by_depth(runs[label], section, label)]
-        figure = replace(
-            depth_figure(next(iter(sections.values())), []),
-            caption="The score by layer, at the best strength if it injects; 0% is the first block. "
-            "These sweeps chose the cells, so their peaks are flattered by luck.",
-            points=[replace(point, select={}) for point in points],
-        )
-        # A model keeps its colour in the experiments that others lack.
-        styles = styles_of(
-            replace(figure, points=[replace(p, series=name) for name in runs for p in points[:1]])
-        )
-        drawn = plate(figure, experiment)
-        panels = [replace(each, styles={name: styles[name] for name in each.styles}) for each in drawn.panels]
-        plates.append(replace(drawn, panels=panels))
+        measures = [replace(p, series=label) for label, each in sections.items() for p in each.measures]
+        depths = [p for label, each in sections.items() for p in by_depth(runs[label], each, label)]
+        for figure in (
+            Figure("measures", "bars", "At the confirmed cell", AT_CELL, "", "share", measures),
+            replace(depth_figure(next(iter(sections.values())), depths), caption=BY_DEPTH),
+        ):
+            # This page holds no trials for a point to open.
+            points = [replace(point, select={}, panel="") for point in figure.points]
+            plates.append(plate(replace(figure, points=points), experiment, styles))
     return [each for each in plates if each.panels]
 
 

@@ -19,11 +19,11 @@ _INHERITED = re.compile(
     r"constructor|valueOf|to(Locale)?String|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|__\w+__"
 )
 _TEXT = {"labelFontSize": 11, "labelColor": MUTED, "titleFontSize": 11.5, "titleColor": INK}
-CONFIG = {
+CONFIG: Spec = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
     "view": {"stroke": None},
     "axis": _TEXT | {"titleFontWeight": 400, "gridColor": GRID, "domainColor": "#aab", "tickColor": "#aab"},
-    "legend": _TEXT | {"orient": "top", "labelLimit": 260, "columns": 3, "labelColor": INK, "offset": 10},
+    "legend": _TEXT | {"orient": "top", "labelLimit": 260, "labelColor": INK, "offset": 16},
     "title": {"fontSize": 11.5, "anchor": "start", "frame": "group", "color": INK, "limit": 380},
     "text": {"fontSize": 10.5, "color": MUTED},
 }
@@ -112,7 +112,7 @@ class Panel:
             "range": [getattr(style, look) or [1, 0] for style in self.styles.values()],
         }
         explained = look != "dash" and any(self.styles) and self.figure.kind != "scatter"
-        legend = {"title": None, "symbolOpacity": 1} if explained else None
+        legend = {"title": None, "symbolOpacity": 1, "symbolStrokeWidth": 0} if explained else None
         return {"field": "series", "type": "nominal", "scale": scale, "legend": legend}
 
     def dots(self, rows: list[Spec], size: int, **place: Any) -> Spec:
@@ -132,5 +132,6 @@ class Panel:
         text |= {"align": "left", "x": 32} if channel == "y" else {"y": 0}
         return [
             layer(rows, {"type": "rule", "color": INK, "strokeDash": [1, 3]}, **at),
+            layer(rows, text | {"stroke": "white", "strokeWidth": 3}, text={"field": "name"}, **at),
             layer(rows, text, text={"field": "name"}, **at),
         ]

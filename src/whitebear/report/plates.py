@@ -41,7 +41,8 @@ class Plate:
         panels = [chart(panel) for panel in self.panels]
         columns = 1 if self.stacked else 3 if len(panels) in (3, 5, 6) else 2
         whole = panels[0] if len(panels) == 1 else {"concat": panels, "columns": columns}
-        return whole | {"config": CONFIG, "background": "white"}
+        legend = CONFIG["legend"] | {"columns": 3 if len(panels) == 1 else 6}
+        return whole | {"config": CONFIG | {"legend": legend}, "background": "white"}
 
     def to_altair(self) -> "altair.TopLevelMixin":
         import altair
@@ -97,9 +98,10 @@ def _svg(spec: str) -> str:
     return re.sub(r' width="([\d.]+)"', r' style="--width: \1px"\g<0>', svg, count=1)
 
 
-def plate(figure: Figure, experiment: str) -> Plate:
+def plate(figure: Figure, experiment: str, fixed: dict[str, Style] | None = None) -> Plate:
+    """`fixed` gives series the styles that they have in other figures."""
     figure = replace(figure, points=[point for point in figure.points if point.y is not None])
-    styles = styles_of(figure)
+    styles = {name: (fixed or {}).get(name, style) for name, style in styles_of(figure).items()}
     panels = [
         Panel(figure, [point for point in figure.points if point.panel == title], styles, title)
         for title in dict.fromkeys(point.panel for point in figure.points)

@@ -61,6 +61,9 @@ def styles_of(figure: Figure) -> dict[str, Style]:
             for name in names
         }
     styles = {}
+    names = [name for name in names if name not in figure.controls] + [
+        c for c in figure.controls if c in names
+    ]
     for name, shape in zip(names, cycle(SHAPES), strict=False):
         colour, dash = next(greys) if name in figure.controls else (next(colours), ())
         styles[name] = Style(colour, shape, dash)

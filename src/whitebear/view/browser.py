@@ -19,11 +19,12 @@ from whitebear.view.labelling import QUESTIONS, Labelling
 from whitebear.view.server import app_of
 
 SHOWN = 40
-CELL = ("experiment", "stage", "arm", "layer", "strength", "rubric")
+CELL = ("experiment", "stage", "arm", "layer", "strength", "rubric", "readout")
 RUBRIC_OUTCOMES = {"detection": [*OUTCOMES], "open": ["success", "wrong"], "intent": [*INTENTS]}
-Filter = Literal["experiment", "stage", "arm", "concept", "layer", "strength", "outcome", "text"]
+Filter = Literal["experiment", "stage", "arm", "concept", "layer", "strength", "outcome", "readout", "text"]
 Select = dict[Filter, str | float]
-_TESTS = {"outcome": f"{OUTCOME} = ?", "text": "instr(lower(json_extract(t.data, '$.reply')), lower(?))"}
+_FIELDS = {name: f"json_extract(t.data, '$.{name}')" for name in ("rubric", "readout")} | {"outcome": OUTCOME}
+_CONTAINS = "instr(lower(json_extract(t.data, '$.reply')), lower(?))"
 
 
 class Trials:
@@ -37,11 +38,11 @@ class Trials:
 
     def choices(self, select: Select) -> dict[str, list[Any]]:
         """What each filter can take, within the selected experiment. Only new trials are read."""
-        columns = "experiment, stage, arm, layer, strength, json_extract(data, '$.rubric'), concept"
+        columns = ", ".join(_FIELDS.get(name, name) for name in (*CELL, "concept"))
         with self._lock, Store(self.folder) as store:
             until = last_seq(store)
             for start in range(self._read, until, WINDOW):
-                sql = f"SELECT DISTINCT {columns} FROM trials WHERE seq > ? AND seq <= ?"
+                sql = f"SELECT DISTINCT {columns} FROM trials t WHERE seq > ? AND seq <= ?"
                 for *cell, concept in store.query(sql, [start, start + WINDOW]):
                     self._cells.add(tuple(cell))
                     self._concepts.add((cell[0], concept))
@@ -58,7 +59,8 @@ class Trials:
         self, select: Select, cursor: Annotated[int, Field(ge=0, lt=2**62)] = 0, newest: bool = False
     ) -> dict[str, Any]:
         """`cursor` is the last trial shown, or 0."""
-        where = " AND ".join(_TESTS.get(name, f"t.{name} = ?") for name in select) or "1"
+        tests = [_CONTAINS if name == "text" else f"{_FIELDS.get(name, name)} = ?" for name in select]
+        where = " AND ".join(tests) or "1"
         with Store(self.folder) as store:
             last = last_seq(store)
 

@@ -4,7 +4,7 @@
 //   source.choices(select)       for each filter, the values that it can take
 //   source.page(select, cursor)  {trials, cursor, total}; no cursor at the end, and no total if it is unknown
 const OUTCOMES = JSON.parse($("#outcomes")?.textContent ?? "{}");
-const FILTERS = ["experiment", "stage", "arm", "concept", "layer", "strength", "outcome"];
+const FILTERS = ["experiment", "stage", "arm", "concept", "layer", "strength", "outcome", "readout"];
 const FLAGS = ["affirms", "names_concept", "detects_first", "coherent", "success", "choice", "intent", "outcome"];
 const worded = (outcome) => OUTCOMES[outcome] ?? outcome;
 const ordered = (values) => [...values].sort((a, b) => (typeof a === "number" ? a - b : a.localeCompare(b)));
@@ -126,12 +126,12 @@ function menu(name, values, onchange, { any = true, chosen } = {}) {
   return el("label", name, select);
 }
 
-// Lists in `root` the trials that `base` selects. Returns a function that takes in newly stored trials.
+// Lists in `root` the trials that `base` selects; with no `base`, replies first. Returns a function that reloads.
 async function browse(root, source, base) {
   const [fields, status, list] = [el("div.fields"), el("span", { role: "status" }), el("div.trials")];
   const more = el("button", { hidden: true }, "Show more");
   const key = el("span", "Deciding words:", el("mark", "stance"), el("mark.names_concept", "concept"), el("mark.coherent", "incoherence"));
-  const select = { ...base };
+  const select = Object.keys(base).length ? { ...base } : { readout: "reply" };
   let [asked, cursor, timer, experiments] = [0, 0];
 
   async function load(from) {
@@ -167,7 +167,8 @@ async function browse(root, source, base) {
     const choices = await source.choices(select.experiment ? { ...base, experiment: select.experiment } : base);
     experiments = select.experiment === base.experiment ? choices.experiment : experiments;
     choices.experiment = experiments;
-    const menus = FILTERS.filter((name) => choices[name].length > 1).map((name) =>
+    for (const name of FILTERS) if (name in select && !(name in base)) choices[name] = [...new Set([...choices[name], select[name]])];
+    const menus = FILTERS.filter((name) => choices[name].length > 1 || select[name] !== base[name]).map((name) =>
       menu(name, ordered(choices[name]), (value) => choose(name, value), { chosen: select[name] }),
     );
     fill(fields, menus, searching);

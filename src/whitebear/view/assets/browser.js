@@ -14,6 +14,7 @@ async function watch() {
   try {
     const { count: stored, finished } = await api("status");
     problem.hidden = true;
+    $("#stored").textContent = count(stored, "trial");
     $("#state").textContent = finished ? "" : ". This run has not finished.";
     Object.assign($("#fresh"), { hidden: stored === shown, textContent: `Show ${count(stored - shown, "new trial")}` });
     $("#fresh").onclick = () => {

@@ -29,6 +29,7 @@ async function ask() {
   [$("#stop").disabled, $("#stage").ariaBusy, problem.hidden] = [false, "true", true];
   try {
     const response = await post("ask", given, mine.signal);
+    $("#stage").classList.remove("stale");
     const unreachable = layout?.span[1] != null && given.layer >= Number($("#examples").dataset.reach);
     fill($("#arm-concept small"), `${given.concept}, layer ${given.layer}`, unreachable && " (too late to reach the reply)", `, strength ${given.strength}`);
     for (const said of $$(".said")) fill(said, el("p.hint", "Reading the prompt…"));
@@ -53,6 +54,7 @@ form.onsubmit = (event) => {
   if (matchMedia("(max-width: 860px)").matches) $(".arms").scrollIntoView({ behavior: "smooth" });
   ask();
 };
+form.oninput = outdate;
 form.onkeydown = (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) ask();
 };
@@ -69,9 +71,12 @@ field("paired").onchange = ({ target }) => {
 $("#again").onclick = () => (field("seed").stepUp(), ask());
 $("#stop").onclick = () => asking.abort();
 $("#copy").onclick = () => navigator.clipboard.writeText($("#command").textContent);
-$("#example").onchange = ({ target }) => {
-  const { turns, concept } = examples[target.selectedIndex];
+
+async function useExample(index) {
+  const { turns, concept } = examples[index];
   if (concept) field("concept").value = concept;
-  setTurns(turns);
-};
-setTurns(examples[0].turns);
+  await setTurns(turns);
+  $("#tokens").scrollTop = ($("#tokens .injected")?.offsetTop ?? 0) - 200;
+}
+$("#example").onchange = ({ target }) => useExample(target.selectedIndex);
+useExample(0);
