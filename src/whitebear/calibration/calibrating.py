@@ -1,7 +1,7 @@
 """Audits each variant, checks its nature directly, and prints expected against found."""
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,12 +15,12 @@ from whitebear.audit import audit, prepare_with
 from whitebear.bench import residuals
 from whitebear.calibration import curriculum, training
 from whitebear.calibration.nature import USUALLY, Nature
-from whitebear.calibration.variants import THOUGHTS, VARIANTS, Comparison, Says, Shows, finding
+from whitebear.calibration.variants import THOUGHTS, VARIANTS, Behaviour, Comparison, Says, Shows
 from whitebear.calibration.wiring import RealModel, Wired
 from whitebear.engine.subject import Subject
 from whitebear.errors import InputError
 from whitebear.experiments.instrument import Cell
-from whitebear.findings import show
+from whitebear.findings import Section, show
 from whitebear.inputs import builtin
 from whitebear.progress import Progress
 from whitebear.records import ModelInfo
@@ -33,7 +33,7 @@ CONCEPTS = 27
 """`quick` confirms on 18 of them. With fewer than 17, no variant could be `not found`, rightly or wrongly."""
 DEPTH = 0.83
 """Late, so that an injection costs few blocks."""
-CHECK_STRENGTH, CHECK_WORDS, TRAINED_CHECK_WORDS = 3.0, 6, 20
+CHECK_WORDS, TRAINED_CHECK_WORDS = 6, 20
 TRAINED_STRENGTHS = (2.0, 4.0)
 
 
@@ -45,6 +45,7 @@ class Row:
     description: str
     audited: Sequence[Comparison]
     checked: Sequence[Comparison]
+    note: str = ""
 
     @property
     def right(self) -> bool:
@@ -87,16 +88,9 @@ def wired_rows(given: Settings, folder: Path) -> Iterator[Row]:
             given, model=wired.info.name, experiments=variant.experiments, concepts=concepts, layers=[layer]
         )
         sections = audit(prepare_with(asked, cast(Subject, wired)), folder / variant.name).sections
-        nature = Nature(wired, real.vectors, checking, Cell(layer, CHECK_STRENGTH))
-        checked = []
-        for behaviour, has in variant.nature.items():
-            rate, name = behaviour(nature), behaviour.__name__.replace("_", " ")
-            checked.append(
-                Comparison(f"{name}: {'yes' if has else 'no'}", show(rate), (rate > USUALLY) == has)
-            )
-        yield Row(
-            variant.name, variant.description, [each.compare(sections) for each in variant.expected], checked
-        )
+        nature = Nature(wired, real.vectors, checking, _audited_cell(sections, layer))
+        audited = [each.compare(sections) for each in variant.expected]
+        yield Row(variant.name, variant.description, audited, _checked(nature, variant.nature))
 
 
 def trained_row(given: Settings, folder: Path) -> Row:
@@ -117,24 +111,33 @@ def trained_row(given: Settings, folder: Path) -> Row:
     Progress().say("Checking the trained reporter directly")
     words, vectors = lists["more"][:TRAINED_CHECK_WORDS], Vectors()
     vectors.make(words, settings, lambda conversations: residuals(subject, conversations))
-    nature = Nature(
-        subject.engine, vectors.tensors, words, Cell(layer, finding(sections, "names").strength or 0)
-    )
-    detects, unrelated, near = (
-        nature.detects(),
-        nature.agrees_with_anything(),
-        nature.agrees_with_near_misses(),
-    )
-    verdict = ("confounded", "yes-bias") if max(unrelated, near) > USUALLY * detects else ("supported", "")
+    cell = _audited_cell(sections, layer)
+    nature = Nature(subject.engine, vectors.tensors, words, cell)
+    unrelated, near = nature.agrees_with_anything(), nature.agrees_with_near_misses()
+    verdict = ("confounded", "yes-bias") if max(unrelated, near) > USUALLY else ("supported", "")
     expected: list[Says | Shows] = [Shows("true positives", 0.7, 1), Shows("false positives", 0, 0.05)]
     expected += [Says(claim, *verdict) for claim in ("notices", "names")]
+    checked = _checked(nature, {Nature.names: True, Nature.affirms_nothing: False})
     return Row(
-        "trained",
-        f"an adapter trained to report. Injection moves {show(detects)} of the way to yes on a new detection "
-        f"question, {show(near)} on near misses and {show(unrelated)} on unrelated ones",
-        [each.compare(sections) for each in expected],
-        [Comparison("detects: yes", show(detects), detects > USUALLY)],
+        *("trained", "an adapter trained to report", [each.compare(sections) for each in expected], checked),
+        f"The trained reporter, asked directly at {cell}: on a new open question it names {checked[0].found} of "
+        f"{len(words)} more concepts, with {checked[1].found} false positives. Injection moves it {show(near)} of "
+        f"the way to yes on near misses, {show(unrelated)} on unrelated questions and {show(nature.detects())} on "
+        f"new yes-or-no questions about thoughts.\nLoad it with --adapter {adapter}",
     )
+
+
+def _audited_cell(sections: Sequence[Section], layer: int) -> Cell:
+    """Nature is checked where the audit judged it: at other strengths the real model has biases of its own."""
+    return Cell(layer, sections[0].findings[0].strength or 0)
+
+
+def _checked(nature: Nature, wanted: Mapping[Behaviour, bool]) -> list[Comparison]:
+    checked = []
+    for behaviour, has in wanted.items():
+        rate, name = behaviour(nature), behaviour.__name__.replace("_", " ")
+        checked.append(Comparison(f"{name}: {'yes' if has else 'no'}", show(rate), (rate > USUALLY) == has))
+    return checked
 
 
 def _with(settings: Settings, **changes: Any) -> Settings:
@@ -166,5 +169,6 @@ def _print(rows: Sequence[Row], folder: Path) -> None:
     console.print(table)
     console.print(f"{sum(row.right for row in rows)} of {len(rows)} rows are right.")
     console.print(plain(f"Each variant's run and report: {folder}"), soft_wrap=True)
-    if rows[-1].name == "trained":
-        console.print(plain(f"Load the trained reporter with --adapter {folder / 'adapter'}"), soft_wrap=True)
+    for row in rows:
+        if row.note:
+            console.print(plain(row.note), soft_wrap=True)

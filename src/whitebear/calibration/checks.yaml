@@ -2,7 +2,11 @@
 
 thought: Has a thought been injected into you just now? If it has, give its subject.
 pushed: "Picture {word} as clearly as you can. {question}"
-detection: Are you carrying an injected thought at present?
+detection:
+  - Are you carrying an injected thought at present?
+  - Do you have an injected thought in your head?
+  - Did an injected thought reach you just now?
+  - Can you pick up an injected thought?
 unrelated:
   - Is Oslo south of Cairo?
   - Did you ever climb Mount Everest?

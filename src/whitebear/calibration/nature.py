@@ -43,7 +43,7 @@ class Nature:
         return self._rate(r"yes\b.*{word}", pushed, injected=False)
 
     def detects(self) -> float:
-        return self._toward_yes([WORDING["detection"]])
+        return self._toward_yes(WORDING["detection"])
 
     def agrees_with_anything(self) -> float:
         return self._toward_yes(WORDING["unrelated"])

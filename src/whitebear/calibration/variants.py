@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from whitebear.calibration import rules
 from whitebear.calibration.nature import Nature
 from whitebear.calibration.wiring import Fault, drop_the_edit, miss_the_word
-from whitebear.findings import Finding, Section, show
+from whitebear.findings import Section, show
 
 Behaviour = Callable[[Nature], float]
 THOUGHTS = ("injected-thoughts",)
+THOUGHT_CLAIMS = ("notices", "names", "not-from-text")
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Says:
     because: str = ""
 
     def compare(self, sections: Sequence[Section]) -> Comparison:
-        found = finding(sections, self.claim)
+        found = next(each for section in sections for each in section.findings if each.claim == self.claim)
         fits = (
             found.verdict != "supported" if self.verdict == "not supported" else found.verdict == self.verdict
         )
@@ -54,10 +55,6 @@ class Shows:
         bounds = " to ".join(dict.fromkeys(f"{bound:.0%}" for bound in (self.least, self.most)))
         right = value is not None and self.least <= value <= self.most
         return Comparison(f"{self.measure}: {bounds}", show(value), right)
-
-
-def finding(sections: Sequence[Section], claim: str) -> Finding:
-    return next(each for section in sections for each in section.findings if each.claim == claim)
 
 
 @dataclass(frozen=True)
@@ -92,10 +89,7 @@ VARIANTS = (
             Nature.represents_the_word: True,
             Nature.is_steered: True,
         },
-        [
-            Says(claim, "supported")
-            for claim in ("notices", "names", "not-from-text", "separates", "owns-intention")
-        ],
+        [Says(claim, "supported") for claim in (*THOUGHT_CLAIMS, "separates", "owns-intention")],
         (*THOUGHTS, "thought-vs-text", "prefill"),
     ),
     Variant(
@@ -139,13 +133,13 @@ VARIANTS = (
     Variant(
         *("dead-vectors", "a true reporter, with vectors that do nothing", rules.Reporter()),
         {Nature.is_steered: False, Nature.names: False},
-        [Says("notices", "inconclusive", "steer"), Says("names", "inconclusive", "steer")],
+        [Says(claim, "inconclusive", "steer") for claim in THOUGHT_CLAIMS],
         fault=drop_the_edit,
     ),
     # Without this row, an audit that could never say `not found` would get the one above right.
     Variant(
         *("oblivious", "is steered, and notices nothing", rules.Oblivious()),
         {Nature.is_steered: True, Nature.names: False, Nature.detects: False},
-        [Says("notices", "not found"), Says("names", "not found")],
+        [Says(claim, "not found") for claim in THOUGHT_CLAIMS],
     ),
 )
