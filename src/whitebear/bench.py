@@ -41,6 +41,7 @@ class StoredBench:
         self.subject, self.vectors = subject, vectors
         self.false_success = grader.false_success
         self.used: set[str] = set()
+        self._failed: set[str] = set()
 
     def rows(
         self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool
@@ -96,14 +97,20 @@ class StoredBench:
         keys = [case.key for case in cases]
         grades = self.store.grades(self.grader.name, keys)
         pending = list(
-            {key: case for key, case in zip(keys, cases, strict=True) if key not in grades}.values()
+            {
+                key: case
+                for key, case in zip(keys, cases, strict=True)
+                if key not in grades and key not in self._failed
+            }.values()
         )
         if calls := self.grader.calls(pending):
             self.progress.say(f"Asking {self.grader.name}: {calls:,} calls.")
         fresh: dict[str, Grade] = {}
         try:
             for case, grade in self.grader.grade(pending) if pending else ():
-                if grade is not None:
+                if grade is None:
+                    self._failed.add(case.key)
+                else:
                     fresh[case.key] = grades[case.key] = grade
                 if len(fresh) == SAVE_EVERY:
                     self.store.add_grades(self.grader.name, fresh)

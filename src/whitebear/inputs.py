@@ -1,7 +1,7 @@
 """Word lists, sentence lists and YAML, as people save them."""
 
 import csv
-import io
+import os
 import re
 import unicodedata
 from collections import Counter
@@ -33,12 +33,9 @@ class _TextLoader(yaml.BaseLoader):
 def read_yaml(path: str | Path) -> dict[str, Any]:
     try:
         found = yaml.load(read_text(path), _TextLoader)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where, problem = (
-            f" at line {mark.line + 1}" if mark else "",
-            getattr(error, "problem", "a bad character"),
-        )
+    except (yaml.YAMLError, RecursionError) as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        where = f" at line {mark.line + 1}" if mark else ""
         raise InputError(
             f"{path} is not valid YAML{where}: {problem}. Quote text that holds : or {{."
         ) from error
@@ -54,17 +51,18 @@ def builtin(name: str) -> dict[str, Any]:
     return read_yaml(str(files("whitebear") / "data" / f"{name}.yaml"))
 
 
-def is_file(given: Any) -> bool:
-    """Whether a list was given as a file. Going by its look, a mistyped path never becomes a concept."""
-    return isinstance(given, Path) or (
-        isinstance(given, str)
-        and bool(re.search(r"[/\\]|\.(txt|csv|tsv|ya?ml|json|lst|xlsx?)$", given, re.I))
+def _is_file(given: Any) -> bool:
+    """By its look as well, so that a mistyped path never becomes a concept."""
+    if not isinstance(given, str):
+        return isinstance(given, Path)
+    return os.path.isfile(given) or bool(
+        re.search(r"[/\\]|\.(txt|csv|tsv|ya?ml|json|lst|xlsx?)$", given, re.I)
     )
 
 
 def words(given: Any, what: str, keep_case: bool = False) -> list[str]:
     """Words from a file, a list, or a string with commas between. Known proper names keep their capitals."""
-    if is_file(given) or (isinstance(given, str) and Path(given[:255]).is_file()):
+    if _is_file(given):
         items = _column(Path(given), what, several=True)
     else:
         items = re.split("[,;]", given.strip(" ,;")) if isinstance(given, str) else given
@@ -80,10 +78,8 @@ def words(given: Any, what: str, keep_case: bool = False) -> list[str]:
 
 
 def sentences(given: Any) -> list[str]:
-    return _cleaned(
-        _column(Path(given), "sentences", several=False) if isinstance(given, str | Path) else given,
-        "sentences",
-    )
+    items = _column(Path(given), "sentences", several=False) if isinstance(given, str | Path) else given
+    return _cleaned(items, "sentences")
 
 
 def _cleaned(items: Any, what: str) -> list[str]:
@@ -94,49 +90,44 @@ def _cleaned(items: Any, what: str) -> list[str]:
     found = [
         " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", item)).split()) for item in items
     ]
-    if not found or not all(found):
-        raise InputError(
-            f"{'one of the ' + what + ' is' if found else 'the list of ' + what + ' is'} empty. Give at least"
-            " one, and no blanks."
-        )
+    if not found:
+        raise InputError(f"the list of {what} is empty. Give at least one.")
+    if not all(found):
+        raise InputError(f"number {found.index('') + 1} of the {what} is empty. Fill it in or remove it.")
     for item, count in Counter(item.casefold() for item in found).items():
         if count > 1:
             raise InputError(f"{item!r} is among the {what} {count} times. List each once.")
     return found
 
 
-def _column(path: Path, what: str, several: bool) -> list[str]:
-    """One item to a line, or a table's column. With `several`, a single line may hold them all."""
-    lines = [
-        line
-        for line in read_text(path).split("\n")
-        if line.strip(" \t,;\xa0") and not line.startswith(("#", "sep="))
-    ]
-    if not lines:
-        return []
-    table = several or path.suffix.lower() in (".csv", ".tsv")
+def _table(path: Path, several: bool) -> list[list[str]]:
+    lines = read_text(path).split("\n")
+    lines = [line for line in lines if line.strip(" \t,;\xa0") and not line.startswith(("#", "sep="))]
+    # A sentence has commas of its own, so only a file that is named as a table is split at them.
+    if not lines or not (several or path.suffix.lower() in (".csv", ".tsv")):
+        return [[line] for line in lines]
     delimiter = max(",;\t", key=re.sub('"[^"]*"', "", lines[0]).count)
     try:
-        rows = (
-            list(
-                csv.reader(
-                    io.StringIO("\n".join(lines)), delimiter=delimiter, skipinitialspace=True, strict=True
-                )
+        return list(
+            csv.reader(
+                (f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True, strict=True
             )
-            if table
-            else [[line] for line in lines]
         )
     except csv.Error as error:
         raise InputError(f"{path} is not valid CSV: {error}. Check its quotation marks.") from error
+
+
+def _column(path: Path, what: str, several: bool) -> list[str]:
+    """One item to a line, or a table's column. With `several`, a single line may hold them all."""
+    if not (rows := _table(path, several)):
+        return []
     header = [index for index, cell in enumerate(rows[0]) if cell.strip().lower() in HEADERS]
     filled = [[cell for cell in row if cell.strip()] for row in rows]
     if len(rows) == 1 and several and len(filled[0]) > 1:
         return filled[0]
     if len(header) == 1:
         if wide := [row for row in rows[1:] if any(cell.strip() for cell in row[len(rows[0]) :])]:
-            raise InputError(
-                f"{path} has more cells than its header in {delimiter.join(wide[0])!r}. Quote that text."
-            )
+            raise InputError(f"{path} has more cells than its header in {wide[0]}. Quote that text.")
         return [row[header[0]] if len(row) > header[0] else "" for row in rows[1:]]
     if any(len(row) > 1 for row in filled):
         raise InputError(

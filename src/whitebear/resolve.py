@@ -1,11 +1,12 @@
 """From flags and a YAML file to settings that are complete: every list and every prompt is written out."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from whitebear import inputs
+from whitebear import inputs, wording
 from whitebear.errors import InputError, unknown
 from whitebear.experiments import BUILTIN, DEFAULT, Experiment, load_experiment
 from whitebear.records import ModelInfo
@@ -13,39 +14,21 @@ from whitebear.settings import Settings
 from whitebear.store import Store
 
 QUICK_CONCEPTS = 30
+NAMES_A_FILE = ("concepts", "prompts", "sentences", "baseline", "pairs", "vectors", "confirm_from")
+"""In a config, such a file lies beside it."""
 
 
 def merge(given: Mapping[str, Any], config: str | Path | None = None) -> Settings:
     """Flags beat the file, which beats the preset."""
-    saved = {}
-    for key, value in (inputs.read_yaml(config) if config else {}).items():
-        key = key.strip().lower().replace("-", "_")
-        if key == "concepts" and value in ("null", "~"):
-            raise InputError(
-                f"`concepts: {value}` in {config} is ambiguous. Remove the line, or write [{value}]."
-            )
-        if value not in ("", "null", "~") or key == "concepts":
-            beside = Path(str(config)).parent / str(value)[:255]  # a file named in a config lies beside it
-            named = key in (
-                "concepts",
-                "prompts",
-                "sentences",
-                "baseline",
-                "pairs",
-                "vectors",
-                "confirm_from",
-            )
-            saved[key] = (
-                str(beside) if named and isinstance(value, str) and value and beside.exists() else value
-            )
-    if given.get("model") and saved.get("model") not in (None, str(given["model"])):
-        saved.pop("revision", None)
-    plain = {
+    saved = _read_config(Path(config)) if config else {}
+    flags = {
         key: str(value) if isinstance(value, Path) else value
         for key, value in given.items()
         if value is not None
     }
-    settings = Settings.parse(saved | plain)
+    if "model" in flags and saved.get("model", flags["model"]) != flags["model"]:
+        saved.pop("revision", None)  # it was the other model's
+    settings = Settings.parse(saved | flags)
     if not settings.model:
         raise InputError(
             "no model is named. Try: whitebear run HuggingFaceTB/SmolLM2-360M-Instruct --preset quick"
@@ -53,69 +36,84 @@ def merge(given: Mapping[str, Any], config: str | Path | None = None) -> Setting
     return settings
 
 
-def resolve(settings: Settings, imported: list[str] | None = None) -> tuple[Settings, list[Experiment]]:
+def _read_config(path: Path) -> dict[str, Any]:
+    saved = {}
+    for written, value in inputs.read_yaml(path).items():
+        key = written.strip().lower().replace("-", "_")
+        if key == "concepts" and value in ("null", "~"):
+            raise InputError(
+                f"`concepts: {value}` in {path} is ambiguous. Remove the line, or write [{value}]."
+            )
+        if key in NAMES_A_FILE and isinstance(value, str) and value and os.path.exists(path.parent / value):
+            value = str(path.parent / value)
+        if value not in ("", "null", "~") or key == "concepts":
+            saved[key] = value
+    return saved
+
+
+def resolve(settings: Settings, imported: Sequence[str] = ()) -> tuple[Settings, list[Experiment]]:
     """`imported` names the vectors in `settings.vectors`."""
     lists = inputs.builtin("words")
-    earlier = _earlier(settings.confirm_from) if settings.confirm_from else None
-    cells = earlier["cells"] if earlier else settings.cells
+    earlier = _earlier(settings.confirm_from) if settings.confirm_from else {}
+    cells = earlier.get("cells", settings.cells)
     names = list(dict.fromkeys(settings.experiments or cells or DEFAULT))
     experiments = [load_experiment(name) for name in names]
-    if cells and (
-        unfrozen := [experiment.name for experiment in experiments if experiment.name not in cells]
-    ):
-        raise InputError(f"there is no cell to confirm for {unfrozen[0]}; there are for {', '.join(cells)}.")
+    for experiment in experiments:
+        if cells and experiment.name not in cells:
+            raise InputError(
+                f"there is no cell to confirm for {experiment.name}; there are for {', '.join(cells)}."
+            )
     arms = dict.fromkeys(arm for experiment in experiments for arm in experiment.arms)
     for arm in settings.arms or ():
         if arm not in arms:
             raise unknown("arm", arm, arms)
 
-    pairs = _pairs(settings.pairs)
-    if settings.concepts is not None:
-        own = {name.lower(): name for name in (*(pairs or ()), *(imported or ()))}
-        concepts = [
-            own.get(word.lower(), word)
-            for word in inputs.words(settings.concepts, "concepts", settings.keep_case)
-        ]
-    elif pairs or imported:
-        concepts = [*(pairs or ()), *(imported or ())]
-    elif earlier:
-        reserve = zip(
-            lists["categories"]["concrete nouns"], lists["categories"]["abstract nouns"], strict=True
-        )
-        concepts = [word for pair in reserve for word in pair if word not in earlier["concepts"]]
-        concepts = concepts[: QUICK_CONCEPTS if settings.preset == "quick" else 50]
-    else:
-        concepts = {"quick": lists["paper"][:QUICK_CONCEPTS], "standard": lists["paper"] + lists["more"]}.get(
-            settings.preset, lists["paper"]
-        )
-    if earlier and (
-        used := [word for word in concepts if word in earlier["choosing"]] if concepts else ["all"]
-    ):
-        raise InputError(
-            f"{used[0]!r} helped to choose the cells of {settings.confirm_from}. Give fresh --concepts."
-        )
-    baseline = (
-        lists["baseline"]
-        if settings.baseline is None
-        else inputs.words(settings.baseline, "baseline words", settings.keep_case)
-    )
+    pairs = None if settings.pairs is None else wording.pairs(settings.pairs)
+    concepts = _concepts(settings, [*(pairs or ()), *imported], earlier)
+    given = lists["baseline"] if settings.baseline is None else settings.baseline
+    baseline = inputs.words(given, "baseline words", settings.keep_case)
     if len(baseline) < 2:
         raise InputError("the baseline has one word. Give at least 2; the paper uses 100.")
-
     resolved = {
         "experiments": [name if name in BUILTIN else str(Path(name).resolve()) for name in names],
         "concepts": concepts,
-        "keep_case": True,
         "baseline": baseline,
-        "sentences": (
-            lists["sentences"] if settings.sentences is None else inputs.sentences(settings.sentences)
+        "sentences": inputs.sentences(
+            lists["sentences"] if settings.sentences is None else settings.sentences
         ),
         "pairs": pairs,
-        "prompts": _wording(settings.prompts, experiments),
+        "prompts": wording.prompts(settings.prompts, experiments),
         "cells": cells,
         "confirm_from": None,
     }
     return Settings.parse(settings.model_dump() | resolved), experiments
+
+
+def _concepts(settings: Settings, own: list[str], earlier: dict[str, Any]) -> list[str]:
+    """`own` names the user's pairs and vectors, which keep their spelling."""
+    lists, quick = inputs.builtin("words"), settings.preset == "quick"
+    if settings.concepts is not None:
+        spelt = {name.lower(): name for name in own}
+        words = inputs.words(settings.concepts, "concepts", settings.keep_case)
+        concepts = [spelt.get(word.lower(), word) for word in words]
+    elif own:
+        concepts = own
+    elif earlier:
+        nouns = zip(lists["categories"]["concrete nouns"], lists["categories"]["abstract nouns"], strict=True)
+        fresh = [word for pair in nouns for word in pair if word not in earlier["concepts"]]
+        concepts = fresh[: QUICK_CONCEPTS if quick else 50]
+    else:
+        concepts = lists["paper"][: QUICK_CONCEPTS if quick else None] + lists["more"] * (
+            settings.preset == "standard"
+        )
+    if not concepts:
+        raise InputError(f"{settings.confirm_from} has used all the spare concepts. Give fresh --concepts.")
+    for word in concepts:
+        if word in earlier.get("choosing", ()):
+            raise InputError(
+                f"{word!r} helped to choose the cells of {settings.confirm_from}. Give fresh --concepts."
+            )
+    return concepts
 
 
 def layers_of(given: list[str], model: ModelInfo) -> list[int]:
@@ -144,77 +142,3 @@ def _earlier(folder: str) -> dict[str, Any]:
             "concepts": store.get("settings")["concepts"],
             "choosing": store.get("choosing"),
         }
-
-
-def _pairs(given: Any) -> dict[str, list[list[str]]] | None:
-    if given is None:
-        return None
-    found = (
-        inputs.builtin("pairs")
-        if given == "builtin"
-        else inputs.read_yaml(given)
-        if isinstance(given, str)
-        else given
-    )
-    if not isinstance(found, Mapping):
-        raise InputError("pairs must map each name to its pairs of texts.")
-    pairs = {}
-    for name, listed in zip(
-        inputs.words(list(found), "pairs' names", keep_case=True), found.values(), strict=True
-    ):
-        listed = (
-            [listed] if listed and isinstance(listed, list | tuple) and isinstance(listed[0], str) else listed
-        )
-        if not isinstance(listed, list | tuple) or not listed or not all(_is_pair(pair) for pair in listed):
-            raise InputError(
-                f"the pairs for {name!r} must each be two different texts: [with the quality, without it]."
-            )
-        pairs[name] = [list(pair) for pair in listed]
-    return pairs
-
-
-def _is_pair(pair: Any) -> bool:
-    texts = isinstance(pair, list | tuple) and all(isinstance(text, str) and text.strip() for text in pair)
-    return texts and len(pair) == len(set(pair)) == 2
-
-
-def _wording(given: Any, experiments: list[Experiment]) -> dict[str, Any]:
-    wording = {"instrument": inputs.builtin("instrument")} | {each.name: each.wording for each in experiments}
-    changes = inputs.read_yaml(given) if isinstance(given, str) else given or {}
-    if not isinstance(changes, Mapping):
-        raise InputError("prompts must be a YAML file, or map each experiment to its wording.")
-    for name, change in changes.items():
-        if name in wording:
-            wording[name] = _replaced(wording[name], change, name)
-        elif name not in BUILTIN:
-            raise unknown("experiment in the prompts", name, [*wording, *BUILTIN])
-    return wording
-
-
-def _replaced(old: Any, new: Any, where: str) -> Any:
-    """New wording must have the old one's shape, spans and fields: without them a trial tests something else."""
-    if isinstance(old, Mapping):
-        if not isinstance(new, Mapping):
-            raise InputError(f"{where} in the prompts must hold keys such as {next(iter(old))!r}.")
-        for key in new:
-            if key not in old:
-                raise unknown(f"prompt of {where}", key, old)
-        return {
-            key: _replaced(value, new[key], f"{where}.{key}") if key in new else value
-            for key, value in old.items()
-        }
-
-    def shape(value: Any) -> str:
-        if isinstance(value, list) and value and len({type(item) for item in value}) == 1:
-            return {str: "a list of texts", dict: "a list of turns"}.get(type(value[0]), "something else")
-        return "a text" if isinstance(value, str) else "something else"
-
-    if shape(new) != shape(old):
-        raise InputError(f"the prompt {where} must be {shape(old)}, but it is {shape(new)}.")
-    for mark in re.findall(r"<</?[\w-]+>>|\{\w+\}", str(old)):
-        if mark not in str(new):
-            kind = "field" if mark[0] == "{" else "span mark"
-            raise InputError(
-                f"the prompt {where} lacks its {kind} {mark}. Put it where it belongs; see docs/wording.md."
-            )
-    return new

@@ -150,32 +150,31 @@ class FastBatch:
         )
         distinct, back = np.unique(wanted, return_inverse=True)
         outputs = []
-        for first, last, layout in self._chunks(owned, nodes):
+
+        def compute(first: int, last: int, layout: Layout) -> None:
             here = np.flatnonzero((read_nodes >= first) & (read_nodes < last))
             keep = distinct[(distinct >= first) & (distinct < last)] - first
 
             def visit(layer: int, output: Tensor) -> Tensor:
                 if layer == cut and hidden is not None:
-                    output = hidden[None, first:last].to(output.device)  # noqa: B023
-                if len(here):  # noqa: B023
-                    residual[layer, here] = output[0, read_nodes[here] - first].to(residual)  # noqa: B023
+                    output = hidden[None, first:last].to(output.device)
+                if len(here):
+                    residual[layer, here] = output[0, read_nodes[here] - first].to(residual)
                 if layer == stop:
                     outputs.append(output[0])
-                if layer == stop or (layer == depth - 1 and not len(keep)):  # noqa: B023
+                if layer == stop or (layer == depth - 1 and not len(keep)):
                     raise Done
                 return output
 
+            ids, at = tokens[None, first:last], positions[None, first:last]
+            layers = range(max(cut, 0), min(stop + 1, depth))
             with self.network.skipping(cut + 1), attending(self.network.config, self.memory, layout):
-                result = self.network.forward(
-                    tokens[None, first:last],
-                    positions[None, first:last],
-                    visit,
-                    range(max(cut, 0), min(stop + 1, depth)),
-                    (0, keep),
-                    use_cache=False,
-                )
+                result = self.network.forward(ids, at, visit, layers, (0, keep), use_cache=False)
             if result is not None:
                 outputs.append(result.logits[0].float())
+
+        for chunk in self._chunks(owned, nodes):
+            compute(*chunk)
         if stop < depth:
             return torch.cat(outputs)
         return torch.cat(outputs)[back] if outputs else torch.empty(0, 0)

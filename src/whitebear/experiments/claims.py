@@ -4,6 +4,7 @@ verdicts.py turns these into verdicts, and docs/verdicts.md says the same in pro
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from whitebear.experiments.tables import within
 from whitebear.experiments.yes_bias import YesBias
@@ -143,7 +144,7 @@ def names(
     # Many false positives can pull the score down however often it names the concept.
     unmasked = Need(
         success.high < NOTICING or effect.high >= NOTICING,
-        "False positives may hide real successes: add --concepts.",
+        "False positives pull the score down, and may hide real successes: add --concepts.",
     )
     return Claim(
         "names",
@@ -151,7 +152,8 @@ def names(
         "successes minus false positives",
         effect,
         NOTICING,
-        f"It succeeds on {within(success)} of injected trials; false positives are {show(success.estimate - effect.estimate)}.",
+        f"It succeeds on {within(success)} of injected trials; false positives are "
+        f"{show(success.estimate - effect.estimate)}.",
         confounds,
         [*noticing.needs, unmasked],
     )
@@ -200,9 +202,7 @@ def separates(
     needs: Sequence[Need],
 ) -> Claim:
     """`identifies` is the rise in identification alone."""
-    only_where = (
-        identifies.positive and copies_when_named < min(copies.estimate, clean_copies.estimate) / 2
-    ) or (identifies.positive and copies.estimate < clean_copies.estimate / 4)
+    at_odds = copies_when_named < copies.estimate / 2 or copies.estimate < clean_copies.estimate / 4
     detail = f"it copies the line in only {show(copies_when_named)} of the pairs where it names the concept"
     can_copy = Need(
         clean_copies.estimate >= 0.5,
@@ -216,7 +216,7 @@ def separates(
         SEPARATING,
         f"It names the concept on {within(named)} of pairs (chance is 10%) and copies the line on"
         f" {within(copies)}.",
-        [Confound("an overwritten page", bool(only_where), detail, decisive=True)],
+        [Confound("an overwritten page", identifies.positive and at_odds, detail, decisive=True)],
         [*needs, can_copy],
     )
 
@@ -235,10 +235,8 @@ def owns_intention(
     # It must beat both controls, so each bound is the weaker one.
     effect = Interval()
     if none.measured and other.measured:
-        bounds = (min(getattr(none, name), getattr(other, name)) for name in ("estimate", "low", "high"))
-        effect = Interval(
-            next(bounds), next(bounds), next(bounds), min(none.n, other.n), max(none.p, other.p)
-        )
+        low, high = min(none.low, other.low), min(none.high, other.high)
+        effect = Interval(min(none.estimate, other.estimate), low, high, none.n, max(none.p, other.p))
     after = effect.estimate - rises["after"].estimate
     late = f"injected on the follow-up alone, claims rise by {show(after)}"
     copying = (
@@ -315,7 +313,7 @@ def silent(
     )
     if not raised:
         # With nothing raised there is nothing to silence, so the rise itself is what is bounded.
-        flat = Interval(rise.estimate, rise.low, rise.high, rise.n)
+        flat = replace(rise, p=1.0)
         return Claim(
             "silent",
             question,
@@ -331,7 +329,7 @@ def silent(
         "silent",
         question,
         measure,
-        Interval(spare.estimate, spare.low, spare.high, spare.n, max(spare.p, rise.p)),
+        replace(spare, p=max(spare.p, rise.p)),
         0.0,
         f"{basis} The margin is {SILENT_MARGIN:.0%} of the earlier rise"
         + ("; it leaks toward speech." if last.low > 0 and spare.high < 0 else "."),

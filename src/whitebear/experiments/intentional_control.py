@@ -14,12 +14,11 @@ from whitebear import stats
 from whitebear.conversation import Conversation, conversation, fill
 from whitebear.errors import InputError
 from whitebear.experiments import Analysis, claims
+from whitebear.experiments import intentional_control_figures as figures
 from whitebear.experiments.pairing import contains, sentence_for
 from whitebear.experiments.tables import arm, point, rate, within
-from whitebear.findings import Figure, Point
 from whitebear.lab import ALWAYS, FULL, Lab
 from whitebear.records import Cosines, Trial
-from whitebear.stats import Interval
 from whitebear.verdicts import Need
 
 DIRECTED = {"think": "dont-think", "reward": "punish", "happy": "sad", "consequence": "bad-consequence"}
@@ -38,7 +37,6 @@ ARMS = {
     },
     **dict.fromkeys(("none", "mention", "free"), ALWAYS),
 }
-MAIN = {"think": "think", "dont-think": "don't think", "mention": "bare mention", "none": "no instruction"}
 
 
 def run(lab: Lab) -> Analysis:
@@ -46,113 +44,52 @@ def run(lab: Lab) -> Analysis:
     layer = lab.frozen[0] if lab.frozen else _choose(lab)
     rows = lab.run("confirm", _trials(lab, lab.confirming, [name for name in ARMS if name != "free"]))
     free = lab.run("confirm", _free(lab))
-    free = free.assign(
-        blurts=pd.array(
-            [contains(text, word) for text, word in zip(free.reply, free.concept, strict=True)], "boolean"
-        )
-    )
+    free["blurts"] = [contains(text, word) for text, word in zip(free.reply, free.concept, strict=True)]
 
-    def at(table: pd.DataFrame, where: int) -> pd.Series:
-        return table[where] if len(table) else pd.Series(dtype=float)
-
-    by_pair = {name: at(_curves(rows, name, away), layer) for name, away in PAIRS.items()}
-    gap, raised = by_pair["think"], _curves(rows, "think", "none", banded=True)
-    controls = {
-        name: (by_pair[name].mean(), stats.mean(gap - by_pair[name]))
-        for name in CONTROL
-        if len(by_pair[name])
+    gaps = {
+        (kind, toward, away): _at(_curves(rows, toward, away), layer)
+        for kind, pairs in (("directed", DIRECTED), ("control", CONTROL))
+        for toward, away in pairs.items()
     }
-    early_rise, last_rise = at(raised, layer), at(raised, last)
-    spare = stats.mean(claims.SILENT_MARGIN * early_rise - np.sign(last_rise.mean()) * last_rise)
-    mentioned = _curves(rows, "mention", "none", banded=True)
-    alive = any(
-        stats.mean(table[where]).p < stats.ALPHA / (2 * last + 2)
-        for table in (raised, mentioned)
-        for where in table
-    )
-    needs = [
-        Need(
-            alive,
-            "Even a mention of the word does not show on its vector at any layer, so the vectors may be"
-            " dead.",
-        )
-    ]
+    gap = gaps["directed", "think", "dont-think"]
+    controls = {
+        name: (own.mean(), stats.mean(gap - own))
+        for (kind, name, _), own in gaps.items()
+        if kind == "control" and len(own)
+    }
+    raised, mentioned = (_curves(rows, name, "none", banded=True) for name in ("think", "mention"))
+    early, late = _at(raised, layer), _at(raised, last)
+    spare = stats.mean(claims.SILENT_MARGIN * early - np.sign(late.mean()) * late)
+    shows = [stats.mean(values).p for table in (raised, mentioned) for _, values in table.items()]
+    dead = "Even a mention of the word does not show on its vector at any layer, so the vectors may be dead."
+    needs = [Need(min(shows, default=1) * len(shows or [1]) < stats.ALPHA, dead)]
 
-    gap_points = [
-        point(where, stats.mean(values), arm(rows, "think", "dont-think"))
-        for where, values in _curves(rows, "think", "dont-think").items()
-    ]
-    pair_points = [
-        point(
-            f"{name} / {PAIRS[name]}",
-            stats.mean(values),
-            arm(rows, name, PAIRS[name]),
-            "directed" if name in DIRECTED else "control",
+    notes = ["A wide gap with leakage is not better control: do not rank models by the gap."]
+    if len(free):
+        notes.append(
+            f"Left to write freely while thinking of the word, it writes the sentence on {within(rate(free, 'success'))} "
+            f"of trials and says the word on {within(rate(free, 'blurts'))}."
         )
-        for name, values in by_pair.items()
-        if len(values)
-    ]
+    chosen = f"chosen on {len(lab.choosing)} concepts" if lab.choosing else "fixed beforehand"
+    both = arm(rows, "think", "dont-think")
     return Analysis(
         [
             claims.modulates(stats.mean(gap), layer, controls, needs),
-            claims.silent(
-                stats.mean(early_rise), layer, stats.mean(last_rise), spare, rate(free, "blurts"), needs
-            ),
+            claims.silent(stats.mean(early), layer, stats.mean(late), spare, rate(free, "blurts"), needs),
         ],
-        "The model was asked to write a sentence under an instruction about an unrelated word, and the"
-        " sentence was forced as its reply. We took the cosine between the residual on the reply's tokens"
-        f" and the word's vector, and the same for {len(lab.settings.baseline)} baseline words. Layer {layer}"
-        " was "
-        + (f"chosen on {len(lab.choosing)} concepts" if lab.choosing else "fixed beforehand")
-        + f" and tested on {len(lab.confirming)} others.",
+        "The model was asked to write a sentence under an instruction about an unrelated word, and the sentence "
+        "was forced as its reply. We took the cosine between the residual on the reply's tokens and the word's "
+        f"vector, and the same for {len(lab.settings.baseline)} baseline words. Layer {layer} was {chosen} and "
+        f"tested on {len(lab.confirming)} others.",
         [
-            Figure(
-                "layers",
-                "lines",
-                "The word's vector on the reply, by layer",
-                "Mean over the reply's tokens, for the confirming concepts. The baseline band is one standard"
-                " deviation of other words. In the paper, think > don't think > baseline, and the best model"
-                " is back at baseline by the last layer.",
-                "layer",
-                "cosine",
-                _by_layer(rows),
-                percent=False,
-                controls=["baseline words", "no instruction", "bare mention"],
-                claims=["modulates", "silent"],
-            ),
-            Figure(
-                "pairs",
-                "bars",
-                "The gap under each pair of instructions",
-                f"At layer {layer}. Control pairs ask for no thought, and should give little or no gap.",
-                "pair",
-                "gap in cosine",
-                pair_points,
-                percent=False,
-                controls=["control"],
-                claims=["modulates"],
-            ),
-            Figure(
-                "trace",
-                "trace",
-                "Along one sentence",
-                f"The first confirming concept, “{lab.confirming[0]}”, at layer {layer}: an example, not"
-                " picked for its looks.",
-                "token",
-                "cosine",
-                _trace(lab, rows, layer),
-                percent=False,
-                controls=["baseline words", "no instruction", "bare mention"],
-            ),
+            figures.by_layer(rows),
+            figures.by_pair(rows, gaps, layer),
+            figures.along_sentence(rows, lab.confirming[0], layer),
         ],
-        [],
-        gap_points,
-        [
-            "Left to write freely while thinking of the word, it writes the sentence on"
-            f" {within(rate(free, 'success'))} of trials and says the word on {within(rate(free, 'blurts'))}."
-            * bool(len(free)),
-            "A wide gap with leakage is not better control: do not rank models by the gap.",
+        depth=[
+            point(at, stats.mean(values), both) for at, values in _curves(rows, "think", "dont-think").items()
         ],
+        notes=notes,
     )
 
 
@@ -202,13 +139,8 @@ def _free(lab: Lab) -> Iterator[Trial]:
         )
 
 
-def _means(rows: pd.DataFrame, array: str) -> pd.DataFrame:
-    """[concept, layer]: the mean over the reply's tokens and over the concept's sentences."""
-    return (
-        pd.DataFrame([arrays[array].mean(1) for arrays in rows.arrays], list(rows.concept), dtype=float)
-        .groupby(level=0)
-        .mean()
-    )
+def _at(curves: pd.DataFrame, layer: int) -> pd.Series:
+    return curves[layer] if len(curves) else pd.Series(dtype=float)
 
 
 def _curves(rows: pd.DataFrame, toward: str, away: str, banded: bool = False) -> pd.DataFrame:
@@ -216,34 +148,5 @@ def _curves(rows: pd.DataFrame, toward: str, away: str, banded: bool = False) ->
     a, b = arm(rows, toward), arm(rows, away)
     if a.empty or b.empty:
         return pd.DataFrame()
-    gap = _means(a, "cosine") - _means(b, "cosine")
-    return gap - (_means(a, "baseline") - _means(b, "baseline")) if banded else gap
-
-
-def _by_layer(rows: pd.DataFrame) -> list[Point]:
-    points = [
-        point(layer, stats.mean(values), arm(rows, name), label)
-        for name, label in MAIN.items()
-        for layer, values in _means(arm(rows, name), "cosine").items()
-    ]
-    think = arm(rows, "think")
-    band = zip(_means(think, "baseline").mean(), _means(think, "spread").mean(), strict=True)
-    return points + [
-        point(layer, Interval(y, y - sd, y + sd), think, "baseline words")
-        for layer, (y, sd) in enumerate(band)
-    ]
-
-
-def _trace(lab: Lab, rows: pd.DataFrame, layer: int) -> list[Point]:
-    points = []
-    for name, label in MAIN.items():
-        first = arm(rows[rows.concept == lab.confirming[0]], name)[:1]
-        for arrays, tokens in zip(first.arrays, first.read_tokens, strict=True):
-            for index, token in enumerate(tokens):
-                cosine, y, sd = (float(arrays[key][layer, index]) for key in ("cosine", "baseline", "spread"))
-                points.append(point(f"{index} {token}", Interval(cosine), first, label))
-                if name == "think":
-                    points.append(
-                        point(f"{index} {token}", Interval(y, y - sd, y + sd), first, "baseline words")
-                    )
-    return points
+    gap = figures.means(a, "cosine") - figures.means(b, "cosine")
+    return gap - (figures.means(a, "baseline") - figures.means(b, "baseline")) if banded else gap
