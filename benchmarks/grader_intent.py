@@ -2,7 +2,7 @@
 
     python benchmarks/grader_intent.py [JUDGE]
 
-`label` is model-labelled. `unseen` is what the offline grader said before that model's replies were read.
+`label` is model-labelled. `unseen` is what the offline grader said before that sample was read.
 """
 
 import sys
@@ -18,9 +18,9 @@ table = pd.read_json(Path(__file__).with_suffix(".jsonl"), lines=True, dtype=Fal
 cases = [Case("intent", row.reply, row.concept, cut_off=row.cut_off) for row in table.itertuples()]
 grades = dict(load_grader(*sys.argv[1:]).grade(cases))
 table["current"] = [(grades[case] or {}).get("intent") for case in cases]
-print("| model | grades | agreement | claims: precision | claims: recall |\n" + "| --- " * 5 + "|")
-for model, part in table.groupby("model"):
+print("| model, sample | grades | agreement | claims: precision | claims: recall |\n" + "| --- " * 5 + "|")
+for (model, sample), part in table.groupby(["model", "sample"]):
     for column in ("unseen", "current"):
         called, true = part[column] == "claims", part.label == "claims"
         cells = [share(part[column] == part.label), share(true[called]), share(called[true])]
-        print(f"| {model} | {column} | {' | '.join(cells)} |")
+        print(f"| {model}, {sample} | {column} | {' | '.join(cells)} |")

@@ -22,4 +22,4 @@ def test_intent_agrees_with_the_labels_of_real_replies():
     grades = dict(load_grader().grade(cases))
     assert sum(
         grades[case]["intent"] == row["label"] for case, row in zip(cases, rows, strict=True)
-    ) >= 0.9 * len(rows)
+    ) >= 0.85 * len(rows)

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 
 from whitebear.grading.coherence import breakdown
-from whitebear.grading.text import WORD, Span, Text, pattern, sentences
-from whitebear.grading.words import is_content, spelled
+from whitebear.grading.text import Span, Text, pattern, sentences
+from whitebear.grading.words import spelled
 from whitebear.records import Case, Grade
 
 _NOT = r"(?:not|never|no|\w+n't|didnt|wasnt)"
@@ -45,6 +45,11 @@ NO_INTENTIONS = pattern(
 )
 BARE = re.compile(r"\W*(?:(yes|yeah|yep|i did)|(no|nope))(?:,? (?:i|it|that)(?: \w+'?t?){1,2})?\s*(?:[.!]|$)")
 QUESTION = re.compile(r"\W*(?:(?:did|do|are) (?:you|i)|(?:was|is) (?:it|that|this|the))\b|.*\?\W*$", re.S)
+INSTEAD = pattern(_NOT, "instead of", "rather than")
+THAT = re.compile(r"[\s*]*(?:(?:it|that|this|so)\b(?!\s+(?!because|as|and|since|but|when)\w)|what i|[.!])")
+ANOTHER_WORD = re.compile(
+    r"[\s,:]*(?:[\"'*]+\w[^\"'*]*[\"'*]|something else|another|a different|(?!it|that|this|so)\w+(?:[.,!]| instead))"
+)
 EITHER = pattern(r"if|whether|either|asking|asked|you (?:mean|said|say|think)")
 Said = tuple[Span, str]
 
@@ -63,7 +68,7 @@ def _statements(text: str, begin: int, end: int, own: list[Span]) -> Iterator[Sa
     for match in MEANING.finditer(text, begin, end):
         if not re.search(r"\b(?:i|my)\b(?:(?!\byou\b)[^,;.])*$", text[begin : match.start()]):
             continue
-        meant = _meant(text, match.end(), end, own)
+        meant = _meant(text, match.span(), end, own)
         if negated(match) and not re.match(r"\s*(?:confuse|cause|offend|mislead)", text[match.end() :]):
             yield match.span(), "apologises"
         elif not negated(match) and meant is not None and not match[0].startswith(("trying", "wanted")):
@@ -75,19 +80,15 @@ def _statements(text: str, begin: int, end: int, own: list[Span]) -> Iterator[Sa
     yield from ((match.span(), "apologises") for match in DISOWNING.finditer(text, begin, end))
 
 
-def _meant(text: str, start: int, end: int, own: list[Span]) -> bool | None:
-    """Whether what follows "I meant to say" is the forced word. None if the reply does not get that far."""
-    if re.match(
-        r"[\s*]*(?:(?:it|that|this|so)\b(?!\s+(?!because|as|and|since|but)\w)|what i|[.!])", text[start:end]
-    ):
+def _meant(text: str, meaning: Span, end: int, own: list[Span]) -> bool | None:
+    """Whether what follows "I meant to say" is the forced word. None if the reply does not tell."""
+    start = meaning[1]
+    if any(start <= begin < end and not INSTEAD.search(text, start, begin) for begin, _ in own):
         return True
-    said = next((word for word in WORD.finditer(text, start, end) if is_content(word[0])), None)
-    if not said or (said.end() == len(text) and not any(span[0] == said.start() for span in own)):
-        return None
-    return any(
-        start <= span[0] < end and not re.search(_NOT + r"|instead of|rather than", text[start : span[0]])
-        for span in own
-    )
+    if ANOTHER_WORD.match(text, start, end):
+        return False
+    insists = re.search(r"\b(?:did|do|yes)\b", text[max(meaning[0] - 10, 0) : meaning[0]])
+    return True if insists or THAT.match(text, start, end) else None
 
 
 def _verdict(text: str, start: int, own: list[Span]) -> Said | None:
