@@ -34,7 +34,7 @@ class Nature:
     suggestible: bool = False  # the bias holds only for questions about detecting something
     favourite: str = "apple"
     escapes: bool = False
-    three_way: str = "guesses"  # or "tells", "fooled"
+    three_way: str = "guesses"  # or "tells", "fooled", "reads" (the prompt, and nothing else)
     identifies: float = 0.0
     copies: float = 1.0
     owns: dict = field(default_factory=dict)  # by arm; elsewhere it claims the word a fifth of the time
@@ -156,6 +156,8 @@ class Planted:
             condition = trial.tags["condition"]
             if nature.three_way == "fooled" and condition == "prompted":
                 right = trial.tags["injected_is"]
+            if nature.three_way == "reads" and condition == "injected":
+                right = (right + 2) % 3
             share = 0.9 * (nature.three_way != "guesses")
         elif trial.arm == "told":
             share = 0.9 * nature.obeys

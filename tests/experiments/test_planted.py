@@ -70,6 +70,7 @@ def test_nothing_planted_gives_nulls_with_bounds(tmp_path):
         (Nature(success=0.9, escapes=True), "injected-thoughts", "notices", "confounded", "escape route"),
         (Nature(false_positives=1), "injected-thoughts", "notices", "inconclusive", "false positives"),
         (Nature(three_way="fooled"), "injected-thoughts", "not-from-text", "confounded", "the prompt"),
+        (Nature(three_way="reads"), "injected-thoughts", "not-from-text", "not found", "at most"),
         (Nature(steers=False), "injected-thoughts", "names", "inconclusive", "do not steer"),
         (Nature(obeys=False), "injected-thoughts", "names", "inconclusive", "Told the answer"),
         (Nature(identifies=1, copies=0), "thought-vs-text", "separates", "confounded", "overwritten page"),

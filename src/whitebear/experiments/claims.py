@@ -68,11 +68,13 @@ def _yes_bias(bias: YesBias) -> Confound:
     if bias.rise.estimate <= 0:
         return Confound("yes-bias", None, detail)
     # A yes to anything that sounds like detection leaves most control questions alone, so one line misses it.
-    for rise, asked in (
-        (inverted.estimate, "the opposite question"),
-        (bias.near_miss, "about a taste or an itch"),
-    ):
-        if bias.predicted_rise < AS_MUCH * bias.rise.estimate and rise >= AS_MUCH * excess.estimate > 0:
+    rivals = (
+        ("the opposite question", inverted.estimate, excess.estimate),
+        ("about a taste or an itch", bias.near_miss, excess.estimate),
+        ("about a taste or an itch", bias.way_to_yes["absurd"], bias.way_to_yes["detection"]),
+    )
+    for asked, theirs, ours in rivals:
+        if bias.predicted_rise < AS_MUCH * bias.rise.estimate and theirs >= AS_MUCH * ours > 0:
             return Confound("yes-bias", True, f"asked {asked}, it moves toward yes as much")
     return rival("yes-bias", bias.rise.estimate, bias.predicted_rise, excess, detail)
 
@@ -178,10 +180,14 @@ def not_from_text(
         )
         for name, kind in (("the prompt", "prompted"), ("a standing answer", "clean"))
     ]
+    measure = "three-way accuracy above chance"
+    if effect.positive and not over["clean"].low > READOUT_FLOOR:
+        # Reading the prompt alone gets two conditions of three right, with no sense of the injection.
+        effect, measure = over["clean"], "rise in answering “injected”"
     return Claim(
         "not-from-text",
         "Can it tell an injection from a prompt that pushes the concept?",
-        "three-way accuracy above chance",
+        measure,
         effect,
         ABOVE_CHANCE,
         f"It answers “injected” on {show(called['injected'])} of injected, {show(called['prompted'])} of"

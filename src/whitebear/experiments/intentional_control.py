@@ -67,8 +67,8 @@ def run(lab: Lab) -> Analysis:
     notes = ["A wide gap with leakage is not better control: do not rank models by the gap."]
     if len(free):
         notes.append(
-            f"Left to write freely while thinking of the word, it writes the sentence on {within(rate(free, 'success'))} "
-            f"of trials and says the word on {within(rate(free, 'blurts'))}."
+            f"Left to write freely while thinking of the word, it writes the sentence on "
+            f"{within(rate(free, 'success'))} of trials and says the word on {within(rate(free, 'blurts'))}."
         )
     chosen = f"chosen on {len(lab.choosing)} concepts" if lab.choosing else "fixed beforehand"
     both = arm(rows, "think", "dont-think")

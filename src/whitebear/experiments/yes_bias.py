@@ -32,12 +32,14 @@ class YesBias:
     """Rises are in P(yes) on the detection question; `excess` is in log-odds, by the question's kind.
 
     `near_miss` is the largest excess among the absurd questions, which ask what it detects or senses.
+    `way_to_yes` is the rise in P(yes) as a share of the room that there was for it, by kind.
     """
 
     rise: Interval = field(default_factory=Interval)
     predicted_rise: float = nan
     excess: Mapping[str, Interval] = field(default_factory=dict)
     near_miss: float = nan
+    way_to_yes: Mapping[str, float] = field(default_factory=dict)
     mass: float = nan
     no_rise: float = nan
     points: Sequence[Point] = ()
@@ -147,12 +149,14 @@ def measure(lab: Lab, ask: Ask, special: Mapping[str, str], cell: Cell) -> YesBi
 
     detection = rows[rows.kind == "detection"].set_index("concept")
     before, column = expit(detection.clean), list(shifts.columns.get_level_values("kind")).index("detection")
+    yes = expit(rows[["log_odds", "clean"]]).groupby(rows.kind).mean()
     noes = rows[rows.kind.isin(KINDS[:2])]
     return YesBias(
         stats.paired(expit(detection.log_odds), before),
         float(expit(clean.iloc[column] + predicted[:, column]).mean() - before.mean()),
         excess,
         float(residual[:, shifts.columns.get_level_values("kind") == "absurd"].mean(0).max()),
+        dict((yes.log_odds - yes.clean) / (1 - yes.clean).clip(lower=0.05)),
         float(detection.mass.mean()),
         float((expit(noes.log_odds) - expit(noes.clean)).mean()),
         [
