@@ -26,6 +26,10 @@ from whitebear.settings import Settings
 from whitebear.store import PAGE, Store
 
 CELLS = [(layer, strength) for layer in range(2, 30, 4) for strength in (1, 2, 4, 8)]
+READY = """async () => {
+    while (!document.body?.dataset.ready) await new Promise((done) => setTimeout(done, 10));
+    return performance.now();
+}"""
 FIRST_PAGE = (
     "import sys, pathlib; from whitebear.view.browser import Trials\n"
     "trials = Trials(pathlib.Path(sys.argv[1])); trials.choices({}); trials.page({'text': 'no such words'})"
@@ -114,7 +118,7 @@ def opening(folder: Path) -> None:
         for _ in range(5):
             page = browser.new_page()
             page.goto((folder / "report.html").resolve().as_uri(), wait_until="commit")
-            ready = page.wait_for_function("document.body?.dataset.ready && performance.now()").json_value()
+            ready = page.evaluate(READY)
             painted = page.evaluate("performance.getEntriesByName('first-contentful-paint')[0].startTime")
             times.append((painted / 1000, ready / 1000))
             page.close()

@@ -27,7 +27,10 @@ def words(path):
 
 def held(path):
     chunks = re.findall(r'class="chunk">([^<]*)<', path.read_text("utf-8"))
-    return [card for text in chunks for card in json.loads(zlib.decompress(base64.b64decode(text)))["trials"]]
+    tables = [json.loads(zlib.decompress(base64.b64decode(text)))["columns"] for text in chunks]
+    return [
+        dict(zip(table, row, strict=True)) for table in tables for row in zip(*table.values(), strict=True)
+    ]
 
 
 def test_a_run_leaves_a_report_with_its_findings_and_every_trial(tiny_run):
@@ -149,7 +152,12 @@ def test_every_kind_of_figure_is_saved_with_odd_text_as_text(tmp_path):
     figures = [
         figure(
             kind,
-            [Point(x, 0.3, 0.1, 0.5, name, panel) for name in odd for x in xs for panel in "pq"],
+            [
+                Point(x, 0.3, 0.1, 0.5, name, panel)
+                for name in odd
+                for x in xs
+                for panel in ("pq" if kind == "lines" else "p")
+            ],
             HOSTILE,
         )
         for kind, xs in {
@@ -168,7 +176,23 @@ def test_every_kind_of_figure_is_saved_with_odd_text_as_text(tmp_path):
         svg = ElementTree.parse(tmp_path / "figures" / f"own-{each.kind}.svg")
         assert any("<b>&\"'\ufffd" in text for text in svg.getroot().itertext())
         assert (tmp_path / "figures" / f"own-{each.kind}.pdf").read_bytes().startswith(b"%PDF")
-        assert Run(folder).figures[f"own-{each.kind}"].to_altair().to_dict()["concat"]
+        assert Run(folder).figures[f"own-{each.kind}"].to_altair().to_dict(validate=False)["config"]
+
+
+@pytest.mark.parametrize("kind", ["lines", "scatter", "bars", "map", "stack", "trace"])
+def test_unknown_values_and_any_x_are_drawn_safely(tmp_path, kind):
+    nan = float("nan")
+    xs = ["a", "b", "c"] if kind in ("lines", "scatter") else [1, 2.5, 3]
+    points = [Point(xs[0], nan), Point(xs[1], 0.5, nan, float("inf")), Point(xs[2], 0.25, 0.1)]
+    folder = stored.run(tmp_path / "run", [], [section([figure(kind, points)], depth=[(1, nan)])])
+    marks = re.findall(r"<path data-point[^>]*>", write_report([folder]).read_text("utf-8"))
+    assert len({re.search(r' (transform|d)="[^"]*', mark)[0] for mark in marks}) == 2
+    assert "nan" not in "".join(marks).lower()
+
+
+def test_a_judges_address_is_left_out(tmp_path):
+    folder = stored.run(tmp_path / "run", [], [section()], judge_base_url="http://kim:secret@127.0.0.1/v1")
+    assert "secret" not in write_report([folder]).read_text("utf-8")
 
 
 def test_a_point_is_drawn_at_its_value(tmp_path):

@@ -22,7 +22,7 @@ def _lines(panel: Panel, rows: list[Spec]) -> Spec:
     xs: list[Any] = list(dict.fromkeys(point.x for point in figure.points))
     banded = len({point.x for point in panel.points}) > MANY or figure.kind == "trace"
     axis: Spec = {"title": plain(figure.x), "grid": False}
-    if any(isinstance(each, str) for each in xs):
+    if panel.categorical:
         if figure.kind == "trace":
             axis["labelExpr"] = "slice(datum.label, indexof(datum.label, ' ') + 1)"
         x, width = names("x", xs, labelAngle=-45, **axis), max(width, 16 * len(xs))
@@ -31,7 +31,7 @@ def _lines(panel: Panel, rows: list[Spec]) -> Spec:
         if figure.x == DEPTH:
             ends, axis = [0, 1], axis | {"format": "%", "tickCount": 5, "grid": True}
         elif len(xs) <= MANY:
-            axis |= {"values": xs, "format": "~g"}
+            axis |= {"values": xs, "format": ".6~g"}
         if not panel.x_axis:
             axis |= {"title": None, "labels": False, "ticks": False}
         x = numbers("at", scale={"domain": ends, "nice": False, "zero": False, "padding": 14}, axis=axis)
@@ -52,6 +52,8 @@ def _lines(panel: Panel, rows: list[Spec]) -> Spec:
 
 
 def _scatter(panel: Panel, rows: list[Spec]) -> Spec:
+    if panel.categorical:
+        return _bars(panel, rows)
     xs, (low, high) = [row["x"] for row in rows], panel.domain
     axis = {"title": plain(panel.figure.x), "grid": False, "tickCount": 6}
     x = numbers("x", scale={"zero": False, "nice": False, "padding": 24}, axis=axis)
@@ -121,7 +123,7 @@ def _map(panel: Panel, rows: list[Spec]) -> Spec:
     top = max(0.2 if figure.percent else 1e-6, *(abs(p.y or 0) for p in figure.points))
     roomy = len(columns) < 10
     for row in rows:
-        row |= {"x": plain(row["x"]), "ink": "white" if abs(row["y"]) > 0.7 * top else INK}
+        row["ink"] = "white" if abs(row["y"]) > 0.7 * top else INK
         if roomy and row["low"] is not None:
             row["range"] = f"{panel.number(row['low']).rstrip('%')}–{panel.number(row['high']).rstrip('%')}"
     ranges = [row for row in rows if "range" in row]

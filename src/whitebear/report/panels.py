@@ -76,11 +76,12 @@ class Panel:
 
     def rows(self, numbered: bool) -> list[Spec]:
         """`numbered` starts each description with the point's place in `points`."""
+        named = self.categorical
         return [
             {
-                "x": plain(point.x) if isinstance(point.x, str) else point.x,
+                "x": plain(point.x) if named else point.x,
                 "y": point.y,
-                "low": point.low if point.high is not None else None,
+                "low": point.low,
                 "high": point.high,
                 "series": plain(point.series),
                 "control": point.series in self.figure.controls,
@@ -91,6 +92,11 @@ class Panel:
         ]
 
     @property
+    def categorical(self) -> bool:
+        by_kind = self.figure.kind in ("bars", "stack", "map")
+        return by_kind or any(isinstance(point.x, str) for point in self.figure.points)
+
+    @property
     def domain(self) -> list[float]:
         """Shares reach at least 20%, the paper's success rate, so that noise near zero looks small."""
         values = [v for p in self.figure.points for v in (p.y, p.low, p.high) if v is not None]
@@ -99,8 +105,8 @@ class Panel:
 
     def value(self, name: str = "y") -> Spec:
         axis = {"title": plain(self.figure.y), "tickCount": 5 if self.height > 120 else 3}
-        if self.figure.kind != "bars":
-            axis["minExtent"] = 38  # keeps stacked panels in line
+        # The least extent keeps stacked panels in line.
+        axis |= {"tickCount": 4, "labelFlush": False} if self.figure.kind == "bars" else {"minExtent": 38}
         if self.figure.percent:
             axis["format"] = "~%"
         return numbers(name, scale={"domain": self.domain, "nice": True}, axis=axis)

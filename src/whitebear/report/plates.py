@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -98,9 +99,19 @@ def _svg(spec: str) -> str:
     return re.sub(r' width="([\d.]+)"', r' style="--width: \1px"\g<0>', svg, count=1)
 
 
+def _drawable(points: Sequence[Point]) -> list[Point]:
+    """Without the points and intervals that are unknown or infinite."""
+
+    def known(*values: Any) -> bool:
+        return all(isinstance(value, str) or (value is not None and isfinite(value)) for value in values)
+
+    kept = [point for point in points if known(point.x, point.y)]
+    return [p if known(p.low, p.high) else replace(p, low=None, high=None) for p in kept]
+
+
 def plate(figure: Figure, experiment: str, fixed: dict[str, Style] | None = None) -> Plate:
     """`fixed` gives series the styles that they have in other figures."""
-    figure = replace(figure, points=[point for point in figure.points if point.y is not None])
+    figure = replace(figure, points=_drawable(figure.points))
     styles = {name: (fixed or {}).get(name, style) for name, style in styles_of(figure).items()}
     panels = [
         Panel(figure, [point for point in figure.points if point.panel == title], styles, title)
@@ -113,7 +124,7 @@ def plate(figure: Figure, experiment: str, fixed: dict[str, Style] | None = None
 def by_depth(run: "Run", section: Section, series: str = "") -> list[Point]:
     """The section's score with layers as shares of the depth: 0 is the first block and 1 the last."""
     last = max(run.model["layers"] - 1, 1)
-    return [replace(p, x=float(p.x) / last, series=series) for p in section.depth if p.y is not None]
+    return [replace(p, x=float(p.x) / last, series=series) for p in _drawable(section.depth)]
 
 
 def depth_figure(section: Section, points: list[Point]) -> Figure:

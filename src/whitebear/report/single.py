@@ -16,6 +16,9 @@ from whitebear.store import Store
 if TYPE_CHECKING:
     from whitebear.runs import Run
 
+PRIVATE = ("judge_base_url", "ray_address")
+"""A report is for sending, and an address may hold a password."""
+
 
 def write_single(run: "Run", to: Path) -> Path:
     page.require_html(to)
@@ -23,7 +26,7 @@ def write_single(run: "Run", to: Path) -> Path:
         others = [name for name in store.graders() if name != run.grader]
         agreed = agreements(store, [run.grader, *others])
         trials = held(store, {id for pair in agreed for id in pair.listed}, others)
-    settings = {key: value for key, value in run.settings.items() if value is not None}
+    settings = {key: value for key, value in run.settings.items() if value is not None and key not in PRIVATE}
     return page.write(
         "report.html",
         to,

@@ -70,7 +70,7 @@ def cards(store: Store, entries: Sequence[Entry], others: Sequence[str] = ()) ->
 
 @dataclass(frozen=True)
 class Held:
-    """`chunks` are base64 of zlib of JSON: {"trials": cards, "prompts": the tokens of each new prompt}."""
+    """`chunks` are base64 of zlib of JSON: {"columns": cards by field, "prompts": new prompts' tokens}."""
 
     chunks: list[str]
     count: int
@@ -91,7 +91,9 @@ def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
         trials = cards(store, page, others)
         prompts = {key: store.prompt(key)["tokens"] for key in {card["prompt"] for card in trials} - seen}
         seen.update(prompts)
-        text = json.dumps({"trials": trials, "prompts": dict(sorted(prompts.items()))}, separators=(",", ":"))
+        fields = dict.fromkeys(name for card in trials for name in card)
+        columns = {name: [card.get(name) for card in trials] for name in fields}
+        text = json.dumps({"columns": columns, "prompts": prompts}, separators=(",", ":"), sort_keys=True)
         chunks.append(base64.b64encode(zlib.compress(text.encode())).decode())
         page.clear()
 

@@ -9,9 +9,18 @@ async function unpack() {
       bytes = new Uint8Array(binary.length);
       for (let i = 0; i < binary.length; i++) bytes[i] = binary.charCodeAt(i);
     }
-    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+    return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
   }));
-  return { trials: chunks.flatMap((chunk) => chunk.trials), prompts: Object.assign({}, ...chunks.map((chunk) => chunk.prompts)) };
+  const trials = chunks.flatMap(({ columns }) => {
+    // Copies of one blank card share their layout, which is several times faster than adding fields to each.
+    const blank = Object.fromEntries(Object.keys(columns).map((name) => [name, undefined]));
+    const cards = (columns.id ?? []).map(() => ({ ...blank }));
+    for (const [name, values] of Object.entries(columns)) {
+      for (let i = 0; i < values.length; i++) if (values[i] !== null) cards[i][name] = values[i];
+    }
+    return cards;
+  });
+  return { trials, prompts: Object.assign({}, ...chunks.map((chunk) => chunk.prompts)) };
 }
 
 // As in findings.Point.select: a field or a tag, to a value or a list of values. `text` searches the reply.
@@ -73,7 +82,7 @@ function ladder(root, trials) {
   const [cells, byPrompt] = [new Map(), new Map()];
   const into = (map, key, trial) => (map.get(key) ?? map.set(key, []).get(key)).push(trial);
   for (const trial of replies) {
-    if (trial.vector) into(cells, JSON.stringify([trial.arm, trial.concept, trial.layer]), trial);
+    if (trial.vector) into(cells, `${trial.arm}\n${trial.concept}\n${trial.layer}`, trial);
     else into(byPrompt, trial.prompt, trial);
   }
   const swept = [...cells.values()].filter((cell) => distinct(cell, "strength").length > 1).flat();

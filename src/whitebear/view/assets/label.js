@@ -39,4 +39,8 @@ addEventListener("keydown", (event) => {
   else if (event.key === "ArrowRight") $("#skip").click();
   else answer(event.key.toLowerCase());
 });
-queue(() => advance());
+queue(async () => {
+  const { rubric: used } = await api("choices", { select: {} });
+  if (used.length) for (const option of $$("#rubric option")) if (!used.includes(option.value)) option.remove();
+  await ($("#rubric").value ? advance() : show(null, []));
+});
