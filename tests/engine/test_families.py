@@ -62,6 +62,8 @@ CASES = [
 @pytest.mark.parametrize(("family", "changes", "path"), CASES, ids=[f"{case[0]}-{case[2]}" for case in CASES])
 def test_a_mixed_batch_equals_the_plain_replay(family, changes, path):
     network = families.model(family, **changes)
+    if family == "gemma2":  # in some releases, the default attention leaves its soft cap out
+        network.set_attn_implementation("eager")
     tested = families.subject(network)
     assert tested.engine.path.name == path
     assert families.worst_error(tested, network) < 1e-3

@@ -52,7 +52,7 @@ def test_a_cache_that_mixes_up_rows_is_not_used(dtype, monkeypatch):
     assert families.subject(sound("qwen2_moe", dtype)).engine.path.name == "uncached"
 
 
-def test_a_cache_that_forgets_its_state_is_found_in_bfloat16_too():
+def test_a_cache_that_forgets_its_state_is_not_used_in_bfloat16_either():
     assert families.subject(sound("jamba", torch.bfloat16)).engine.path.name == "unshared"
 
 

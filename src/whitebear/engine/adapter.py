@@ -42,7 +42,7 @@ def add_adapter(model: Any, source: Source) -> Any:
     assert weights
     with loading(source.name), warnings.catch_warnings(action="ignore"):
         config = LoraConfig.from_pretrained(str(weights.parent))
-        wrapped = PeftModel(model, config)  # type: ignore[arg-type]
+        wrapped = PeftModel(model, config)
         report = wrapped.load_adapter(str(weights.parent), "default")
     if misfits := [*report.missing_keys, *report.unexpected_keys]:
         raise InputError(

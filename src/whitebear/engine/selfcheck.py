@@ -54,6 +54,9 @@ def choose_path(network: Network, ids: tuple[int, ...]) -> tuple[Path, list[Chec
         FastPath(network),
         *(GeneralPath(network, name) for name in ("general", "unshared", "uncached")),
     ]
+    # Mamba-1 blocks forget their state when several tokens follow a cache, and rounding can hide that.
+    if network.rounds and any(hasattr(network.config, key) for key in ("mamba_dt_rank", "time_step_rank")):
+        paths = paths[2:]
     for path in paths if first.lands.passed else ():
         found = first.check(path)
         # Rounding can tip a token over to another expert. That is chance, while a fault fails on any text.

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 
 import torch
 from accelerate.utils import align_module_device
+from huggingface_hub import _CACHED_NO_EXIST, hf_hub_download, try_to_load_from_cache
 from huggingface_hub import errors as hub
-from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError, safe_open
 
 from whitebear.engine.residual import patched
@@ -63,6 +63,8 @@ class Source:
     def file(self, name: str) -> Path | None:
         if self.local:
             return path if (path := Path(self.name) / name).is_file() else None
+        if try_to_load_from_cache(self.name, name, revision=self.revision) is _CACHED_NO_EXIST:
+            return None
         with loading(self.name):
             try:
                 return Path(hf_hub_download(self.name, name, revision=self.revision))
