@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from urllib.request import Request, urlopen
 
@@ -81,6 +82,24 @@ def test_the_trace_is_the_cosine_of_a_plain_pass(address):
     residual = replay.forward(model, prompt, [(1, start, end, 3 * (loud - quiet)[1])])[1][:, start:]
     cosines = torch.cosine_similarity(residual, (loud - quiet)[:, None], dim=-1)
     np.testing.assert_allclose(np.array(trace["cosines"])[:, : trace["reply"]], cosines, atol=2e-3)
+
+
+def test_every_example_can_be_asked_of_a_base_model(tmp_path):
+    tiny.model().save_pretrained(tmp_path)
+    tiny.tokenizer(None).save_pretrained(tmp_path)
+    with serving(application(str(tmp_path), None, {"baseline": "chair,river"})) as address:
+        examples = json.loads(re.search(r'id="examples"[^>]*>([^<]*)', urlopen(address).read().decode())[1])
+        assert len(examples) > 4
+        for example in examples:
+            shown, layout = (
+                ask(address, turns=example["turns"]),
+                json.load(post(address, "tokens", turns=example["turns"])),
+            )
+            trace = shown["traces"]["concept"]
+            assert "".join(layout["tokens"]).endswith(
+                "".join(trace["tokens"][: trace["reply"] - 1]), 0, -len(layout["tokens"][-1])
+            )
+            assert np.shape(trace["cosines"]) == (4, len(trace["tokens"]))
 
 
 def test_selecting_tokens_moves_the_marks_and_mistakes_are_named(page, address):

@@ -107,7 +107,7 @@ def _stack(panel: Panel, rows: list[Spec]) -> Spec:
         row["series"] = f"{style.letter}  {row['series']}"
     axis = {"title": plain(panel.figure.y), "format": "%", "tickCount": 5, "grid": False}
     x, y = numbers("low", scale={"domain": [0, 1]}, axis=axis), names("x", list(filled))
-    colour = panel.series("colour") | {"legend": {"title": None, "columns": 2, "offset": 8}}
+    colour: Spec = panel.series("colour") | {"legend": {"title": None, "columns": 2, "offset": 8}}
     colour["scale"]["domain"] = [f"{style.letter}  {name}" for name, style in styles.items()]
     bar = {"type": "bar", "stroke": "white", "strokeWidth": 1, "height": 28}
     layers = [

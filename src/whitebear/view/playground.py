@@ -8,28 +8,35 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import Any, cast
 
-import numpy as np
 from starlette.applications import Starlette
 from starlette.responses import StreamingResponse
 
 from whitebear import asking
 from whitebear.audit import Setup, prepare, prepare_with, subject_of
-from whitebear.conversation import Conversation, Turn
+from whitebear.conversation import Conversation
 from whitebear.engine.chat import Chat
 from whitebear.engine.engine import Engine
 from whitebear.errors import WhitebearError
 from whitebear.experiments import BUILTIN
-from whitebear.records import Cosines, Job, Trial
+from whitebear.records import Job
 from whitebear.report.page import render
 from whitebear.vectors import Vectors
 from whitebear.view import prompts
 from whitebear.view.server import app_of
+from whitebear.view.trace import trace
 
-LEAD = 24
-"""Where the span runs on through the reply, the trace covers at most this many tokens before that."""
+# Rehearsed, with no weights, to learn what each experiment asks.
+SMALL_RUN = {
+    "preset": "quick",
+    "experiments": BUILTIN,
+    "concepts": "oceans,bread,dust,snow",
+    "layers": [0],
+    "strengths": [1],
+    "vectors": None,
+    "pairs": None,
+}
 Send = Callable[[dict[str, Any]], None]
 
 
@@ -46,15 +53,7 @@ class Playground:
         chat = self.subject.chat
         self._chat, self._typing = Chat(copy.deepcopy(chat.tokenizer), None, chat.thinking), threading.Lock()
         self._worker = ThreadPoolExecutor(1)
-        small = {
-            "preset": "quick",
-            "experiments": BUILTIN,
-            "concepts": "oceans,bread,dust,snow",
-            "layers": [0],
-        }
-        self.examples = prompts.examples(
-            self._setup(small | {"strengths": [1], "vectors": None, "pairs": None})
-        )
+        self.examples = prompts.examples(self._setup(SMALL_RUN))
 
     def _setup(self, settings: dict[str, Any]) -> Setup:
         return prepare_with(subject_of(self.model, self.settings | settings)[0], self.subject)
@@ -126,39 +125,11 @@ class Playground:
             for (arm, result), odds in zip(results.items(), found.yes_no, strict=True)
         }
         send({"answer": replies})
-        send(
-            {
-                "traces": {
-                    arm: self._trace(setup, asked, found, arm, each.reply or "")
-                    for arm, each in results.items()
-                }
-            }
-        )
-
-    def _trace(
-        self, setup: Setup, asked: Conversation, found: asking.Answer, arm: str, reply: str
-    ) -> dict[str, Any]:
-        """The cosine with the vector at each layer and token, from a second pass with the reply prefilled."""
-        turns, name, chat = list(asked.turns), found.injection.vector, self.subject.chat
-        begun = turns.pop().text if turns[-1].role == "assistant" else ""
-        text = begun + (reply if begun or chat.templated else reply.removeprefix(" "))
-        whole = replace(asked, turns=(*turns, Turn("assistant", text))).with_span(
-            "trace", asked.span("inject").start
-        )
-        # The readout wants other words for its baseline band, which is not shown here.
-        trial = Trial(
-            arm, None, whole, Cosines("trace", name, (name, name)), (found.injection,) * (arm != "none")
-        )
-        (read,) = self.subject.engine.results([Job(arm, trial)], setup.imported.tensors)
-        (start, end), length = read.prompt.spans["inject"], len(chat.prompt(asked).ids)
-        first = max(start, length - LEAD) if end is None else start
-        cosines = read.arrays["cosine"][:, first - start :].astype(float).round(3)
-        return {
-            "tokens": read.prompt.tokens[first:],
-            "reply": length - first,
-            "injected": [0, None if end is None else end - first] if trial.injections else [0, 0],
-            "cosines": np.where(np.isnan(cosines), None, cosines).tolist(),  # type: ignore[call-overload]
+        traces = {
+            arm: trace(setup, asked, result.reply or "", found.injection, arm == "concept")
+            for arm, result in results.items()
         }
+        send({"traces": traces})
 
 
 def command(model: str, turns: prompts.Turns, flags: dict[str, Any]) -> str:
