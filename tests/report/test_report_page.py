@@ -106,6 +106,11 @@ def test_hostile_text_stays_text(page, tmp_path):
     assert f"{HOSTILE} reason" in page.text_content(".verdicts") and not page.locator("img").count()
 
 
+def test_an_unfinished_run_opens_on_its_replies(page, tmp_path):
+    show(page, write_report([stored.run(tmp_path / "run", [trial("So far.", outcome=None)])]))
+    expect(page.locator("#findings .trial")).to_contain_text(["ungradedSo far."])
+
+
 def test_it_fits_a_phone(page, tiny_run):
     page.set_viewport_size({"width": 360, "height": 740})
     show(page, tiny_run.folder / "report.html")

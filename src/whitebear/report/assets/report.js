@@ -130,5 +130,6 @@ function prompts(root, trials, tokens) {
 const { trials, prompts: tokens } = await unpacked;
 for (const root of $$(".ladder")) ladder(root, trials);
 for (const root of $$("#successes .browser")) await browse(root, source, { outcome: "success", injects: true });
+for (const root of $$("#findings .browser")) await browse(root, source, {});
 prompts($("#prompts"), trials, tokens);
 document.body.dataset.ready = "true";
