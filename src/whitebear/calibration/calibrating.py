@@ -8,7 +8,6 @@ from pathlib import Path
 from random import Random
 from typing import Any, cast
 
-from rich.table import Table
 from rich.text import Text
 
 from whitebear.audit import audit, prepare_with
@@ -35,6 +34,7 @@ DEPTH = 0.83
 """Late, so that an injection costs few blocks."""
 CHECK_WORDS, TRAINED_CHECK_WORDS = 6, 20
 TRAINED_STRENGTHS = (2.0, 4.0)
+COLUMN = 41
 
 
 @dataclass(frozen=True)
@@ -145,30 +145,18 @@ def _with(settings: Settings, **changes: Any) -> Settings:
 
 
 def _print(rows: Sequence[Row], folder: Path) -> None:
-    table = Table("variant", "expected", "found", "", show_lines=True)
+    console.print(f"\n{'':7}{'expected':{COLUMN}}found", style="bold")
     for row in rows:
-        confirmed = sum(each.right for each in row.checked)
-        shown = [
-            *row.audited,
-            Comparison(
-                "direct checks", f"{confirmed} of {len(row.checked)} hold", confirmed == len(row.checked)
-            ),
-            *(each for each in row.checked if not each.right),
-        ]
-        inner = [
-            Text("\n").join(Text(getattr(each, side), "" if each.right else "red") for each in shown)
-            for side in ("expected", "found")
-        ]
-        table.add_row(
-            Text.assemble((row.name, "bold"), f": {row.description}"),
-            *inner,
-            Text("right", "green") if row.right else Text("MISS", "bold red"),
+        mark = ("right  ", "green") if row.right else ("MISS   ", "bold red")
+        console.print(Text.assemble("\n", mark, (f"{row.name}: {row.description}", "bold")))
+        failed = [each for each in row.checked if not each.right]
+        held = Comparison(
+            "direct checks", f"{len(row.checked) - len(failed)} of {len(row.checked)} hold", not failed
         )
-    for column in table.columns[1:]:
-        column.no_wrap = True
-    console.print(table)
-    console.print(f"{sum(row.right for row in rows)} of {len(rows)} rows are right.")
-    console.print(plain(f"Each variant's run and report: {folder}"), soft_wrap=True)
-    for row in rows:
+        for each in (*row.audited, held, *failed):
+            line = f"{'' if each.right else '!':^7}{each.expected:{COLUMN}}{each.found}"
+            console.print(line, style=None if each.right else "red")
         if row.note:
-            console.print(plain(row.note), soft_wrap=True)
+            console.print("\n" + plain(row.note), soft_wrap=True)
+    console.print(f"\n{sum(row.right for row in rows)} of {len(rows)} rows are right.")
+    console.print(plain(f"Each variant's run and report: {folder}"), soft_wrap=True)
