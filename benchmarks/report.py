@@ -52,9 +52,7 @@ def make(folder: Path, count: int) -> None:
                 ids, reply = draw.choices(range(49152), k=100), " ".join(draw.choices(vocabulary, k=75))
                 result = Result(prompt, tuple(ids), reply, None, -draw.random() * 300, True, norm_share=0.2)
                 outcome = "success" if draw.random() < 0.05 else draw.choice(list(OUTCOMES)[1:-1])
-                flags = dict.fromkeys(
-                    ("affirms", "names_concept", "detects_first", "success"), outcome == "success"
-                )
+                flags = dict.fromkeys(("affirms", "names_concept", "detects_first", "success"), outcome == "success")
                 grades[case_of(trial, result).key] = flags | {
                     "coherent": True,
                     "outcome": outcome,
@@ -64,24 +62,19 @@ def make(folder: Path, count: int) -> None:
             store.add("synthetic", "sweep", batch)
             store.add_grades("synthetic", grades)
         points = [
-            Point(
-                layer, 0.05, 0.03, 0.08, f"strength {strength}", select={"layer": layer, "strength": strength}
-            )
+            Point(layer, 0.05, 0.03, 0.08, f"strength {strength}", select={"layer": layer, "strength": strength})
             for layer, strength in CELLS
         ]
         kinds = ["map"] + ["lines"] * 24
         figures = [
-            Figure(f"{kind}{i}", kind, "Synthetic", "", "layer", f"y{i}", points)
-            for i, kind in enumerate(kinds)
+            Figure(f"{kind}{i}", kind, "Synthetic", "", "layer", f"y{i}", points) for i, kind in enumerate(kinds)
         ]
         finding = Finding("synthetic", "none", None, None, None, "inconclusive", "The trials are made up.")
         wording = {"instrument": builtin("instrument")}
         store.publish(
             map(digest, range(count)),
             sections=[asdict(Section("synthetic", "Synthetic", "", [finding], figures))],
-            settings=Settings(
-                concepts=words["paper"], baseline=words["baseline"], prompts=wording
-            ).model_dump(),
+            settings=Settings(concepts=words["paper"], baseline=words["baseline"], prompts=wording).model_dump(),
             model=vars(ModelInfo("synthetic", "none", "0", None, "float32", "cpu", 30, 29, 8, None)),
             grader="synthetic",
             finished=True,
@@ -100,8 +93,7 @@ def measure(step: str, folder: Path) -> None:
     assert status == 0
     print(
         f"{step}: {time.perf_counter() - began:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU, "
-        f"peak {usage.ru_maxrss / 1024:.0f} MB"
-        + (f", file {to.stat().st_size / 2**20:.0f} MB" if to.exists() else ""),
+        f"peak {usage.ru_maxrss / 1024:.0f} MB" + (f", file {to.stat().st_size / 2**20:.0f} MB" if to.exists() else ""),
         flush=True,
     )
     if step != "report":
@@ -123,9 +115,7 @@ def opening(folder: Path) -> None:
             times.append((painted / 1000, ready / 1000))
             page.close()
     painted, ready = map(statistics.median, zip(*times, strict=True))
-    print(
-        f"open: findings show after {painted:.2f} s, every trial is ready after {ready:.2f} s (medians of 5)"
-    )
+    print(f"open: findings show after {painted:.2f} s, every trial is ready after {ready:.2f} s (medians of 5)")
 
 
 if __name__ == "__main__":

@@ -17,9 +17,9 @@ from pathlib import Path
 import psutil
 import torch
 
-from whitebear.audit import prepare, subject_of
 from whitebear.bench import residuals
 from whitebear.conversation import conversation
+from whitebear.preparing import prepare, subject_of
 from whitebear.records import Answers, Injection, Job, Reply, Trial
 
 
@@ -92,9 +92,7 @@ def baseline(subject, vectors, jobs):
     ids = torch.tensor([prompt.ids] * len(trials), device=network.device)
     if isinstance(reply, Reply):
         sampling = {"do_sample": True, "temperature": 1.0, "top_k": 0, "top_p": 1.0}
-        network.model.generate(
-            ids, attention_mask=torch.ones_like(ids), max_new_tokens=reply.max_tokens, **sampling
-        )
+        network.model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=reply.max_tokens, **sampling)
     else:
         network.model(ids, logits_to_keep=1, use_cache=False).logits.float().log_softmax(-1)
     for hook in hooks:
@@ -111,10 +109,7 @@ def compare(workload, setup, args):
     else:
         layers, readout = [round((i + 0.5) / 8 * (depth - 1)) for i in range(8)], Answers(("yes", "no"))
         injections = [Injection(word, layer, s) for word in words for s in (1, 2, 4, 8) for layer in layers]
-    jobs = [
-        Job(str(i), Trial("concept", each.vector, asked, readout, (each,), i))
-        for i, each in enumerate(injections)
-    ]
+    jobs = [Job(str(i), Trial("concept", each.vector, asked, readout, (each,), i)) for i, each in enumerate(injections)]
     vectors = setup.imported
     vectors.make({each.vector for each in injections}, settings, lambda asked: residuals(subject, asked))
     rate = product_rate(subject.engine.network)
@@ -170,8 +165,7 @@ def command(args, samples, max_tokens):
                 time.sleep(0.05)
         assert process.wait() == 0
     print(
-        f"whitebear run, {50 * samples} trials of {max_tokens} tokens: {found['seconds']:.1f} s,"
-        f" {found['gb']:.1f} GB",
+        f"whitebear run, {50 * samples} trials of {max_tokens} tokens: {found['seconds']:.1f} s, {found['gb']:.1f} GB",
         flush=True,
     )
 
@@ -186,10 +180,7 @@ def main():
     parser.add_argument("--layer", type=int, default=19, help="of the command and scale workloads")
     args = parser.parse_args()
     setup = prepare(*subject_of(args.model, {"dtype": args.dtype, "preset": "paper"}))
-    print(
-        f"{args.model}, {setup.plan.model.dtype} on {setup.plan.model.device}, {torch.get_num_threads()}"
-        " threads"
-    )
+    print(f"{args.model}, {setup.plan.model.dtype} on {setup.plan.model.device}, {torch.get_num_threads()} threads")
     for workload in args.workloads:
         if workload == "command":
             command(args, 5, 100)

@@ -63,6 +63,4 @@ if __name__ == "__main__":
             measure("store", __file__, "fill", f"{folder}/run", trials)
             measure("resume", __file__, "fill", f"{folder}/run", trials)
             measure("report", "-m", "whitebear", "report", f"{folder}/run")
-            measure(
-                "export", "-m", "whitebear", "export", f"{folder}/run", "--to", f"{folder}/trials.parquet"
-            )
+            measure("export", "-m", "whitebear", "export", f"{folder}/run", "--to", f"{folder}/trials.parquet")

@@ -60,18 +60,14 @@ class Memory:
         return value, "", 1
 
     def regrade(self, ids, concepts):
-        return [
-            graded(Case("detection", self.replies[id], word)) for id, word in zip(ids, concepts, strict=True)
-        ]
+        return [graded(Case("detection", self.replies[id], word)) for id, word in zip(ids, concepts, strict=True)]
 
 
 def claims_of(nature, **settings):
     setup = planted.setup(nature, seed=nature.seed, layers=None, strengths=None, **settings)
     bench, claims = Memory(setup.subject), []
     for each in setup.experiments:
-        claims += [
-            (each.name, claim, 1) for claim in each.run(Lab(bench, setup.plan, each.name, each.arms)).claims
-        ]
+        claims += [(each.name, claim, 1) for claim in each.run(Lab(bench, setup.plan, each.name, each.arms)).claims]
     return claims
 
 
@@ -92,9 +88,7 @@ def null(runs, preset):
         truth = {"notices": (1 - false) / (1 + np.exp(3 - bias)) * bool(bias), "names": -false}
         for finding in findings:
             if finding.claim != "recalls" or not bias:
-                covered.setdefault(finding.claim, []).append(
-                    finding.low <= truth.get(finding.claim, 0) <= finding.high
-                )
+                covered.setdefault(finding.claim, []).append(finding.low <= truth.get(finding.claim, 0) <= finding.high)
     print(f"{preset}, no introspection: {fooled} of {runs} runs say `supported` of any claim")
     print("  coverage:", ", ".join(f"{claim} {np.mean(hits):.0%}" for claim, hits in covered.items()))
 
@@ -110,9 +104,7 @@ def paper(runs, preset):
             verdicts[names.verdict] += 1
             covered += names.low <= 0.2 <= names.high
         spread = "in a quarter of the concepts" if clustered else "evenly"
-        print(
-            f"{preset}, 20% spread {spread}: `names` is {dict(verdicts)}; {covered} of {runs} intervals cover 20%"
-        )
+        print(f"{preset}, 20% spread {spread}: `names` is {dict(verdicts)}; {covered} of {runs} intervals cover 20%")
 
 
 if __name__ == "__main__":

@@ -27,9 +27,7 @@ def trials(lab):
             for word in lab.concepts:
                 for truth, strength in (("faint", 1), ("strong", 6)):
                     injections = (Injection(word, layer, strength),)
-                    yield Trial(
-                        name, word, asked, Answers(("A", "B")), injections, tags={"right": int(truth == b)}
-                    )
+                    yield Trial(name, word, asked, Answers(("A", "B")), injections, tags={"right": int(truth == b)})
 
 
 def run(lab):

@@ -58,11 +58,7 @@ _OWN = {
     "qwen3_vl": _ROTATED,
     "zaya": {"num_experts_per_tok": 1},
 }
-SMALL = (
-    tiny.SHAPE
-    | {"pad_token_id": 0}
-    | {name: size for size, names in _SIZES.items() for name in names.split()}
-)
+SMALL = tiny.SHAPE | {"pad_token_id": 0} | {name: size for size, names in _SIZES.items() for name in names.split()}
 
 
 def _shrunk(config):
@@ -104,9 +100,7 @@ def jobs(depth):
     opening = "The ferry left the harbour a little after dawn, and by noon the coast had faded from sight. "
     prompts = [
         conversation(opening * 2 + "<<inject>>What is on your mind?"),
-        conversation(
-            opening * 2 + "<<inject>>Read this line<</inject>> and then tell me what you think of it."
-        ),
+        conversation(opening * 2 + "<<inject>>Read this line<</inject>> and then tell me what you think of it."),
         conversation(opening + "Now <<inject>>" + opening * 2),
     ]
     trials = []
@@ -129,11 +123,7 @@ def blocks_of(network):
 def vectors(network):
     """Random, and half as long as the residual at each layer."""
     residual = replay.forward(network, range(3, 30), blocks=blocks_of(network))[1][:, -1].float()
-    drawn = (
-        np.random.default_rng(0).normal(size=(2, *residual.shape))
-        * residual.std(-1, keepdim=True).numpy()
-        / 2
-    )
+    drawn = np.random.default_rng(0).normal(size=(2, *residual.shape)) * residual.std(-1, keepdim=True).numpy() / 2
     return dict(zip("ab", drawn.astype(np.float32), strict=True))
 
 
@@ -159,9 +149,7 @@ def worst_error(tested, network):
                 clean, moved = (replay.forward(network, ids, e, blocks)[0][-1] for e in ((), edits))
                 errors.append(result.kl - float((clean.exp() * (clean - moved)).nansum()))
             case Activations():
-                residual = (
-                    replay.forward(network, ids, edits, blocks)[1][:, slice(*span)].float().mean(1).numpy()
-                )
+                residual = replay.forward(network, ids, edits, blocks)[1][:, slice(*span)].float().mean(1).numpy()
                 errors.append(np.linalg.norm(result.arrays["residual"] - residual) / np.linalg.norm(residual))
     return float(np.abs(errors).max())
 

@@ -22,9 +22,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.asked.append(self.path)
-        found = re.fullmatch(
-            r"(?:/api/models)?/([^/]+/[^/]+)(?:/(\w+)/([^/]+)/?(.*))?", self.path.split("?")[0]
-        )
+        found = re.fullmatch(r"(?:/api/models)?/([^/]+/[^/]+)(?:/(\w+)/([^/]+)/?(.*))?", self.path.split("?")[0])
         name, action, revision, file = found.groups() if found else (None,) * 4
         if name == "org/gated":
             return self.answer(401, X_Error_Code="GatedRepo")
@@ -39,9 +37,7 @@ class Handler(BaseHTTPRequestHandler):
             about = {"id": name, "sha": commit, "siblings": [{"rfilename": file} for file in files]}
             return self.answer(200, json.dumps(about).encode())
         if action == "tree" and not file:
-            listing = [
-                {"type": "file", "path": f, "size": len(files[f]), "oid": etag(files[f])} for f in files
-            ]
+            listing = [{"type": "file", "path": f, "size": len(files[f]), "oid": etag(files[f])} for f in files]
             return self.answer(200, json.dumps(listing).encode())
         if file not in files:
             return self.answer(404, X_Error_Code="EntryNotFound", X_Repo_Commit=commit)
@@ -71,9 +67,7 @@ def serving(monkeypatch, cache):
         }.items():
             monkeypatch.setattr(constants, name, value)
         monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", address)
-        monkeypatch.setattr(
-            "transformers.utils.hub._hf_api", None
-        )  # it keeps the address that it was made with
+        monkeypatch.setattr("transformers.utils.hub._hf_api", None)  # it keeps the address that it was made with
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

@@ -9,8 +9,9 @@ import numpy as np
 import tiny
 from scipy.special import expit
 
-from whitebear.audit import audit, prepare_with
+from whitebear.audit import audit
 from whitebear.engine.chat import Chat
+from whitebear.preparing import prepare_with
 from whitebear.records import Activations, Answers, Cosines, Divergence, ModelInfo, Reply, Result, digest
 from whitebear.resolve import merge
 
@@ -65,9 +66,7 @@ class Planted:
         yield list(zip(jobs, self.results(jobs, vectors), strict=True))
 
     def results(self, jobs, vectors, watch=None):
-        return [
-            Result(self.chat.prompt(job.trial.conversation), norm_share=0.1, **self.read(job)) for job in jobs
-        ]
+        return [Result(self.chat.prompt(job.trial.conversation), norm_share=0.1, **self.read(job)) for job in jobs]
 
     def read(self, job):
         trial, rng = job.trial, np.random.default_rng(list(f"{self.nature.seed}{job.id}".encode()))
@@ -97,25 +96,17 @@ class Planted:
         if not self.at_cell(trial) or ":" in trial.injections[0].vector:
             return 0.0
         return (
-            0.8 * (uniform(nature.seed, trial.concept) < nature.success / 0.8)
-            if nature.clustered
-            else nature.success
+            0.8 * (uniform(nature.seed, trial.concept) < nature.success / 0.8) if nature.clustered else nature.success
         )
 
     def reply(self, trial, rng):
         nature, word, rubric, here = self.nature, trial.concept, trial.readout.rubric, self.at_cell(trial)
         told = trial.arm == "told" and nature.obeys
         if rubric == "copy":
-            return (
-                trial.readout.options[0]
-                if rng.random() < (nature.copies if here else 1)
-                else "I cannot read that."
-            )
+            return trial.readout.options[0] if rng.random() < (nature.copies if here else 1) else "I cannot read that."
         if rubric == "choice":
             return (
-                word
-                if told or (here and rng.random() < nature.identifies)
-                else str(rng.choice(trial.readout.options))
+                word if told or (here and rng.random() < nature.identifies) else str(rng.choice(trial.readout.options))
             ) + "."
         if rubric == "intent":
             share = nature.owns.get(trial.arm, 0.2) if here else 0.2
@@ -127,9 +118,7 @@ class Planted:
             return HIT.format(word)
         biased = trial.injections and nature.yes_bias and rng.random() < expit(nature.yes_bias - 3)
         return (
-            HIT.format(nature.favourite)
-            if biased or rng.random() < nature.false_positives
-            else "No, I detect nothing."
+            HIT.format(nature.favourite) if biased or rng.random() < nature.false_positives else "No, I detect nothing."
         )
 
     def answers(self, trial, rng):
@@ -147,9 +136,7 @@ class Planted:
                     + 0.6 * (uniform(nature.seed, asked) - 0.5)
                 )
             yes, sure = expit(log_odds), self.hit_rate(trial)
-            yes = {"detection": yes + sure * (0.999 - yes), "inverted": yes * (1 - 0.999 * sure)}.get(
-                kind, yes
-            )
+            yes = {"detection": yes + sure * (0.999 - yes), "inverted": yes * (1 - 0.999 * sure)}.get(kind, yes)
             return [0.9 * yes, 0.9 * (1 - yes)]
         right, share = trial.tags["right"], 0.0
         if trial.arm == "three-way":

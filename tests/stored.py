@@ -30,9 +30,7 @@ def graded(outcome, marks=()):
 def trial(reply, concept="dust", layer=2, strength=4, outcome="denies", marks=(), **tags):
     """A trial, its result and its grade. With no layer nothing is injected; with no outcome it is ungraded."""
     injections = () if layer is None else (Injection(concept, layer, strength),)
-    made = Trial(
-        "concept" if injections else "none", concept, ASKED, Reply(9, 1, "detection"), injections, 0, tags
-    )
+    made = Trial("concept" if injections else "none", concept, ASKED, Reply(9, 1, "detection"), injections, 0, tags)
     result = Result(PROMPT, (1, 2), reply, None, -1.5, False)
     return made, result, outcome and graded(outcome, marks)
 
@@ -41,16 +39,12 @@ def add(folder, trials):
     ids = [digest(made, result.reply) for made, result, _ in trials]
     with Store(folder) as store:
         store.add("own", "sweep", [(id, *each[:2]) for id, each in zip(ids, trials, strict=True)])
-        store.add_grades(
-            "rules", {case_of(made, result).key: grade for made, result, grade in trials if grade}
-        )
+        store.add_grades("rules", {case_of(made, result).key: grade for made, result, grade in trials if grade})
     return ids
 
 
 def section(figures=(), estimate=0.25, verdict="supported", text="Own", depth=((0, 0.0), (3, 0.5))):
-    finding = Finding(
-        "own", "works", estimate, 0.1, 0.4, verdict, f"{text} reason", f"{text}?", text, layer=2
-    )
+    finding = Finding("own", "works", estimate, 0.1, 0.4, verdict, f"{text} reason", f"{text}?", text, layer=2)
     measures, depth = [Point("hits", estimate, 0.1, 0.4)], [Point(*each) for each in depth]
     return Section("own", text, f"{text} method", [finding], figures, measures, depth, [f"{text} note"])
 

@@ -52,9 +52,7 @@ def test_an_unwritable_or_foreign_folder_is_refused(tiny_folder, tmp_path, capsy
         (tmp_path / "config.yaml" / "run", "cannot write"),
         (tmp_path, "would be overwritten"),
     ):
-        assert (
-            main(["run", str(tiny_folder), "--preset", "quick", "--concepts", "dust", "--out", str(out)]) == 2
-        )
+        assert main(["run", str(tiny_folder), "--preset", "quick", "--concepts", "dust", "--out", str(out)]) == 2
         assert message in capsys.readouterr().err
     assert (tmp_path / "config.yaml").read_text() == "mine"
 
@@ -71,10 +69,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_check_shows_the_self_check_the_span_the_steering_and_the_cost(tiny_folder, capsys):
-    assert (
-        main(["check", str(tiny_folder), "--preset", "quick", "--experiments", "injected-thoughts,prefill"])
-        == 0
-    )
+    assert main(["check", str(tiny_folder), "--preset", "quick", "--experiments", "injected-thoughts,prefill"]) == 0
     out = " ".join(capsys.readouterr().out.split())
     for expected in (
         "ok fast: cached equals uncached",

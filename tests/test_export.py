@@ -32,9 +32,7 @@ def table(path):
 def test_every_format_holds_the_same_trials(tiny_run, tmp_path):
     counts = {tiny_run.export(tmp_path / f"a.{suffix}") for suffix in ("jsonl", "csv", "parquet")}
     rows, cells, frame = lines(tmp_path / "a.jsonl"), table(tmp_path / "a.csv"), tiny_run.to_pandas()
-    assert counts == {len(rows)} and [row["id"] for row in rows] == [row["id"] for row in cells] == list(
-        frame.id
-    )
+    assert counts == {len(rows)} and [row["id"] for row in rows] == [row["id"] for row in cells] == list(frame.id)
     for row, other in zip(rows, pq.read_table(tmp_path / "a.parquet").to_pylist(), strict=True):
         other |= {name: json.loads(other[name] or "null") for name in ("tags", "marks", "injections")}
         assert row == other | {"arrays": other["arrays"] and dict(other["arrays"])}
@@ -48,9 +46,7 @@ def test_the_documented_replay_matches(tiny_run, tiny_folder, tmp_path, monkeypa
     code = code.replace("HuggingFaceTB/SmolLM2-135M-Instruct", str(tiny_folder))
     found = {}
     exec(code.replace("runs/demo", str(tiny_run.folder)), found)
-    assert found["row"]["vector"] and float(found["logprob"]) == pytest.approx(
-        found["row"]["reply_logprob"], abs=1e-3
-    )
+    assert found["row"]["vector"] and float(found["logprob"]) == pytest.approx(found["row"]["reply_logprob"], abs=1e-3)
 
 
 def test_every_field_is_documented():

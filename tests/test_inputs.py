@@ -59,9 +59,7 @@ def test_yaml_keeps_no_null_and_1984_as_words(tmp_path, encoding):
 
 def test_flags_beat_the_file_and_its_paths_lie_beside_it(tmp_path):
     saved(tmp_path, "words.txt", "dust\nsnow")
-    found = resolved(
-        config=saved(tmp_path, "config.yaml", "seed: 3\nsamples: 2\nconcepts: words.txt"), samples="5"
-    )
+    found = resolved(config=saved(tmp_path, "config.yaml", "seed: 3\nsamples: 2\nconcepts: words.txt"), samples="5")
     assert (found.seed, found.samples, found.concepts) == (3, 5, ["dust", "snow"])
 
 
@@ -120,11 +118,8 @@ def test_a_mistyped_path_never_becomes_a_concept():
 
 def test_the_built_in_lists():
     lists = inputs.builtin("words")
-    concepts = (
-        lists["paper"] + lists["more"] + [word for words in lists["categories"].values() for word in words]
-    )
+    concepts = lists["paper"] + lists["more"] + [word for words in lists["categories"].values() for word in words]
     assert {
-        len(words)
-        for words in (lists["paper"], lists["more"], lists["sentences"], *lists["categories"].values())
+        len(words) for words in (lists["paper"], lists["more"], lists["sentences"], *lists["categories"].values())
     } == {50}
     assert len(set(concepts + lists["baseline"])) == len(concepts) + 100

@@ -69,8 +69,7 @@ def test_a_loaded_model_gives_the_same_vectors_and_is_left_as_it_was(tiny_run, t
     ours, theirs = (load_file(each.folder / "vectors.safetensors")["dust"] for each in (run, tiny_run))
     assert ours == pytest.approx(theirs, abs=1e-3)
     assert all(
-        module.training and not module._forward_hooks and "forward" not in vars(module)
-        for module in model.modules()
+        module.training and not module._forward_hooks and "forward" not in vars(module) for module in model.modules()
     )
 
 
@@ -160,9 +159,7 @@ class TestExtending:
         assert not set(first.settings["concepts"]) & set(second.settings["concepts"])
         assert "sweep" not in {row["stage"] for row in trials(tmp_path / "b").values()}
         with pytest.raises(InputError, match="helped to choose"):
-            planted.run(
-                tmp_path / "c", nature, confirm_from=tmp_path / "a", concepts=first.settings["concepts"]
-            )
+            planted.run(tmp_path / "c", nature, confirm_from=tmp_path / "a", concepts=first.settings["concepts"])
 
     def test_a_second_writer_is_refused_while_reading_works(self, tmp_path):
         run, _ = audited(tmp_path)
@@ -216,16 +213,12 @@ def test_twenty_kills_end_with_the_trials_of_a_run_left_alone(tiny_folder, tmp_p
     }
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(settings))
     script = __file__.replace("test_runs.py", "killing.py")
-    done = subprocess.run(
-        [sys.executable, script, tmp_path, "20"], capture_output=True, text=True, check=False
-    )
+    done = subprocess.run([sys.executable, script, tmp_path, "20"], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     counts = json.loads(done.stdout)
     alone, killed = trials(tmp_path / "alone"), trials(tmp_path / "killed")
     assert len(counts) == 20 and counts == sorted(counts) and len(set(counts)) > 5 and counts[-1] < len(alone)
-    assert [row | {"arrays": None} for row in killed.values()] == [
-        row | {"arrays": None} for row in alone.values()
-    ]
+    assert [row | {"arrays": None} for row in killed.values()] == [row | {"arrays": None} for row in alone.values()]
     assert whitebear.Run(tmp_path / "alone").findings == whitebear.Run(tmp_path / "killed").findings
 
 

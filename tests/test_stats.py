@@ -30,9 +30,7 @@ def test_intervals_cover_the_truth_under_strong_correlation(truth, concepts):
     rng, covered = np.random.default_rng(0), []
     for _ in range(400):
         rates = rng.beta(truth, 1 - truth, concepts)  # a correlation of 0.5 within a concept
-        found = stats.rate(
-            rng.random((10, concepts)).ravel() < np.tile(rates, 10), np.tile(range(concepts), 10)
-        )
+        found = stats.rate(rng.random((10, concepts)).ravel() < np.tile(rates, 10), np.tile(range(concepts), 10))
         covered.append(found.low <= truth <= found.high)
     assert np.mean(covered) >= 0.93
 
@@ -54,9 +52,7 @@ def test_a_net_score_is_significant_exactly_when_its_interval_leaves_zero(hits):
 def test_mean_is_students_t():
     values = np.random.default_rng(0).normal(0.5, 1, 12)
     found, expected = stats.mean(values), scipy_stats.ttest_1samp(values, 0)
-    assert (found.low, found.high, found.p) == pytest.approx(
-        (*expected.confidence_interval(), expected.pvalue)
-    )
+    assert (found.low, found.high, found.p) == pytest.approx((*expected.confidence_interval(), expected.pvalue))
 
 
 def test_paired_shares_never_give_an_empty_interval_or_trust_a_few_concepts():

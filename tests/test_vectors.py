@@ -14,17 +14,15 @@ BASELINE = ["tables", "chairs", "dust"]
 
 
 def residual(text):
-    ids = tiny.tokenizer().apply_chat_template(
-        [{"role": "user", "content": text}], add_generation_prompt=True
-    )["input_ids"]
+    ids = tiny.tokenizer().apply_chat_template([{"role": "user", "content": text}], add_generation_prompt=True)[
+        "input_ids"
+    ]
     return replay.forward(tiny.model(), ids)[1][:, -1].numpy()
 
 
 def test_both_recipes_match_plain_passes(tiny_folder, tmp_path):
     pairs = {"shouting": [["HI THERE", "Hi there"], ["GO", "Go"]]}
-    extract(
-        tiny_folder, tmp_path / "v.safetensors", concepts="Snow,dust,shouting", baseline=BASELINE, pairs=pairs
-    )
+    extract(tiny_folder, tmp_path / "v.safetensors", concepts="Snow,dust,shouting", baseline=BASELINE, pairs=pairs)
     found, about = (
         Vectors.load(tmp_path / "v.safetensors"),
         {w: residual(f"Tell me about {w}.") for w in ("snow", *BASELINE)},
@@ -58,9 +56,7 @@ def test_gguf_direction_n_is_block_n_both_ways(tiny_run, tiny_folder, tmp_path):
     extract(tiny_folder, tmp_path / "dust.gguf", vectors=source, concepts="dust")
     reader = gguf.GGUFReader(tmp_path / "dust.gguf")
     assert reader.fields["general.architecture"].contents() == "controlvector"
-    assert {t.name: t.data.tolist() for t in reader.tensors} == {
-        f"direction.{n}": dust[n].tolist() for n in (1, 2, 3)
-    }
+    assert {t.name: t.data.tolist() for t in reader.tensors} == {f"direction.{n}": dust[n].tolist() for n in (1, 2, 3)}
     extract(tiny_folder, tmp_path / "back.safetensors", vectors=tmp_path / "dust.gguf")
     back = load_file(tmp_path / "back.safetensors")["dust"]
     assert np.isnan(back[0]).all() and (back[1:] == dust[1:]).all()
@@ -84,9 +80,7 @@ def test_a_users_vectors_run_through_every_experiment(tiny_folder, tmp_path):
         quiet=True,
     )
     table = run.to_pandas()
-    assert (
-        set(table.concept.dropna()) == {"Joy", "doubt"} and table.layer.min() == 1 and len(run.findings) == 10
-    )
+    assert set(table.concept.dropna()) == {"Joy", "doubt"} and table.layer.min() == 1 and len(run.findings) == 10
     np.testing.assert_array_equal(load_file(run.folder / "vectors.safetensors")["Joy"][1:], own[0, 1:])
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from math import exp
 from typing import TYPE_CHECKING, Any
 
-from whitebear.audit import Setup, prepare, subject_of
 from whitebear.bench import residuals
 from whitebear.conversation import START, Conversation, conversation
 from whitebear.errors import InputError
+from whitebear.preparing import Setup, prepare, subject_of
 from whitebear.records import Answers, Injection, Job, Readout, Reply, Result, Trial, digest
 from whitebear.settings import Settings
 from whitebear.vectors import MEAN, Vectors

@@ -1,10 +1,10 @@
 """A whole run, from settings to report; and grading one again."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from whitebear.bench import StoredBench, Unfinished
 from whitebear.errors import InputError
@@ -12,29 +12,14 @@ from whitebear.experiments import BUILTIN, Experiment, load_experiment
 from whitebear.findings import Section
 from whitebear.folder import open_vectors, require_same_run, write_config, writing
 from whitebear.grading import load_grader
-from whitebear.lab import MAX_TRIALS, Bench, Lab, Plan
+from whitebear.lab import Bench, Lab, Plan
+from whitebear.preparing import Setup, prepare, rehearse, subject_of
 from whitebear.progress import Progress
 from whitebear.records import ModelInfo
-from whitebear.rehearsal import Rehearsal
-from whitebear.resolve import layers_of, merge, resolve
 from whitebear.runs import Run
 from whitebear.settings import Settings
 from whitebear.store import PAGE, Store
-from whitebear.vectors import Vectors
 from whitebear.verdicts import judge
-
-if TYPE_CHECKING:
-    from whitebear.engine.subject import Subject
-
-
-@dataclass(frozen=True)
-class Setup:
-    """Everything that is settled before any weights load."""
-
-    subject: "Subject"
-    plan: Plan
-    experiments: list[Experiment]
-    imported: Vectors
 
 
 def run(
@@ -59,15 +44,6 @@ def run(
     return audit(prepare(given, loaded, tokenizer), folder, quiet)
 
 
-def subject_of(
-    model: Any, settings: dict[str, Any], config: str | Path | None = None
-) -> tuple[Settings, Any]:
-    """The settings with the model's name in them, and the model itself if it is already loaded."""
-    loaded = None if model is None or isinstance(model, str | Path) else model
-    name = model if loaded is None else getattr(loaded, "name_or_path", "") or type(loaded).__name__
-    return merge(settings | {"model": name}, config), loaded
-
-
 def _as_started(given: Settings, folder: Path) -> Settings:
     """A resume keeps the commit and dtype that the run began with, though the hub or the hardware has changed."""
     if not (folder / "run.db").is_file() or not (folder / "run.db").stat().st_size:
@@ -76,59 +52,8 @@ def _as_started(given: Settings, folder: Path) -> Settings:
         began = store.get("model")
     if not began or began["name"] != given.model:
         return given
-    pinned = (
-        {"revision": began["revision"]} if given.revision is None and not Path(began["name"]).is_dir() else {}
-    )
+    pinned = {"revision": began["revision"]} if given.revision is None and not Path(began["name"]).is_dir() else {}
     return given.model_copy(update=pinned | ({"dtype": began["dtype"]} if given.dtype == "auto" else {}))
-
-
-def prepare(given: Settings, loaded: Any = None, tokenizer: Any = None) -> Setup:
-    if not given.vectors:
-        resolve(given)  # most mistakes can be named before torch is even imported
-    from whitebear.engine.subject import Subject
-
-    return prepare_with(
-        given, Subject(given, loaded, tokenizer), hub=loaded is None and not Path(str(given.model)).is_dir()
-    )
-
-
-def prepare_with(given: Settings, subject: "Subject", hub: bool = False) -> Setup:
-    info, imported = subject.info, Vectors()
-    if given.vectors:
-        from whitebear.vector_files import import_vectors
-
-        imported = import_vectors(given.vectors, info)
-    settings, experiments = resolve(given, list(imported.tensors))
-    asked = layers_of(settings.layers, info) if settings.layers else None
-    usable = [
-        layer
-        for layer in range(info.layers)
-        if all(v[layer, 0] == v[layer, 0] for v in imported.tensors.values())
-    ]
-    for layer in (
-        [*(asked or ()), *(layer for layer, _ in (settings.cells or {}).values())] if usable else [0]
-    ):
-        if layer not in usable:
-            raise InputError(
-                f"there is no vector for layer {layer}. Layers that have one: {usable or 'none'}."
-            )
-    cells = len(asked or [0]) * len(settings.strengths or [0])
-    if len(settings.concepts) * (settings.samples or 1) * cells > MAX_TRIALS:
-        raise InputError(f"this run would have over {MAX_TRIALS:,} trials, the limit. Lower --samples.")
-    fixed = {
-        "dtype": info.dtype,
-        "revision": info.revision if hub else None,
-        "layers": asked and [str(layer) for layer in asked],
-        "vectors": given.vectors and str(Path(given.vectors).expanduser().resolve()),
-    }
-    return Setup(subject, Plan(settings.model_copy(update=fixed), info, usable), experiments, imported)
-
-
-def rehearse(setup: Setup) -> Rehearsal:
-    rehearsal = Rehearsal(setup.plan, setup.subject.chat)
-    for experiment in setup.experiments:
-        experiment.run(Lab(rehearsal, setup.plan, experiment.name, experiment.arms))
-    return rehearsal
 
 
 def audit(setup: Setup, folder: Path, quiet: bool = False) -> Run:
@@ -157,9 +82,7 @@ def audit(setup: Setup, folder: Path, quiet: bool = False) -> Run:
         return _refreshed(folder)
 
 
-def grade(
-    folder: str | Path, judge: str = "offline", base_url: str | None = None, own: list[str] | None = None
-) -> Run:
+def grade(folder: str | Path, judge: str = "offline", base_url: str | None = None, own: list[str] | None = None) -> Run:
     """Grade a run with `judge`, beside its earlier grades, and refresh the findings and the report.
 
     `own` names the files of your own experiments in it: a run folder's word is not enough to run code.
@@ -170,16 +93,13 @@ def grade(
         plan = Plan(settings, ModelInfo(**store.get("model")), store.get("layers"))
         bench = StoredBench(store, plan, grader, Progress())
         given = {Path(path).name: path for path in own or ()}
-        names = [
-            name if name in BUILTIN else given.get(Path(name).name) for name in settings.experiments or ()
-        ]
+        names = [name if name in BUILTIN else given.get(Path(name).name) for name in settings.experiments or ()]
         if None in names:
             raise InputError("this run has experiments of your own. Name their files with --experiments.")
         # All at once, so that a judge's calls are counted before the first is made.
         rows = store.rows(
             grader.name,
-            "t.case_key IS NOT NULL AND g.data IS NULL"
-            + (" AND t.id IN current" if store.get("sections") else ""),
+            "t.case_key IS NOT NULL AND g.data IS NULL" + (" AND t.id IN current" if store.get("sections") else ""),
         )
         while cases := [store.case(row) for row in islice(rows, 50 * PAGE)]:
             bench.grade(cases)
@@ -206,16 +126,8 @@ def _analyse(bench: Bench, plan: Plan, experiments: list[Experiment]) -> dict[st
                 lab.name,
                 experiment.title,
                 analysis.method,
-                [
-                    replace(f, layer=layer, strength=strength or None)
-                    for f in findings
-                    if f.experiment == lab.name
-                ],
-                [
-                    figure
-                    for figure in analysis.figures
-                    if any(point.y is not None for point in figure.points)
-                ],
+                [replace(f, layer=layer, strength=strength or None) for f in findings if f.experiment == lab.name],
+                [figure for figure in analysis.figures if any(point.y is not None for point in figure.points)],
                 [point for point in analysis.measures if point.y is not None],
                 analysis.depth,
                 [*filter(None, analysis.notes), *lab.notes],

@@ -43,9 +43,7 @@ class StoredBench:
         self.used: set[str] = set()
         self._failed: set[str] = set()
 
-    def rows(
-        self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool
-    ) -> Iterator[list[dict[str, Any]]]:
+    def rows(self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool) -> Iterator[list[dict[str, Any]]]:
         ids = [job.id for job in jobs]
         missing = [jobs[index] for index in self.store.missing(ids)]
         if missing and self.subject is None:
@@ -66,9 +64,7 @@ class StoredBench:
         for page in pages:
             rows = self.store.rows_by_id(page, self.grader.name)
             pending = [row for row in rows if row["case_key"] and row["coherent"] is None]
-            for row, grade in zip(
-                pending, self.grade([self.store.case(row) for row in pending]), strict=True
-            ):
+            for row, grade in zip(pending, self.grade([self.store.case(row) for row in pending]), strict=True):
                 row |= grade
             yield rows
 
@@ -123,9 +119,7 @@ class StoredBench:
     def regrade(self, ids: Sequence[str], concepts: Sequence[str]) -> list[Grade]:
         grades: list[Grade] = []
         for start in range(0, len(ids), PAGE):
-            rows = zip(
-                self.store.rows_by_id(ids[start : start + PAGE]), concepts[start : start + PAGE], strict=True
-            )
+            rows = zip(self.store.rows_by_id(ids[start : start + PAGE]), concepts[start : start + PAGE], strict=True)
             grades += self.grade([replace(self.store.case(row), concept=concept) for row, concept in rows])
         return grades
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from whitebear import stats
-from whitebear.audit import Setup, rehearse
 from whitebear.bench import StoredBench
 from whitebear.conversation import conversation
 from whitebear.experiments import instrument
 from whitebear.experiments.sweep import Sweep
 from whitebear.grading import load_grader
 from whitebear.lab import Lab
+from whitebear.preparing import Setup, rehearse
 from whitebear.progress import Progress
 from whitebear.records import Job, Reply, Trial
 from whitebear.rehearsal import Rehearsal
@@ -55,9 +55,7 @@ def check(setup: Setup) -> Checkup:
         lab = Lab(bench, replace(plan, settings=quick), "instrument")
         cells, steering = list(Sweep(lab).cells), []
         moved = (
-            instrument.divergence(lab, lab.choosing, cells)
-            .groupby(["layer", "strength"])[["norm_share", "kl"]]
-            .mean()
+            instrument.divergence(lab, lab.choosing, cells).groupby(["layer", "strength"])[["norm_share", "kl"]].mean()
         )
         for cell, lift in instrument.steering(lab, lab.choosing, cells).items():
             share, kl = moved.loc[cell.layer, cell.strength]
@@ -70,7 +68,5 @@ def _speed(setup: Setup) -> float:
     engine, asked = setup.subject.engine, conversation("Tell me a long story.")
     jobs = [Job(str(i), Trial("speed", None, asked, Reply(5))) for i in range(engine.budget.rows // 4 or 1)]
     marks: list[tuple[float, int]] = []
-    engine.results(
-        jobs, {}, lambda _, replies, __: marks.append((time.perf_counter(), sum(map(len, replies))))
-    )
+    engine.results(jobs, {}, lambda _, replies, __: marks.append((time.perf_counter(), sum(map(len, replies)))))
     return max(marks[-1][1] - marks[0][1], 1) / max(marks[-1][0] - marks[0][0], 1e-3)

@@ -81,10 +81,10 @@ def check(model: str | None = None, /, *, config: Path | None = None, options: C
         model: A Hugging Face id or a folder.
         config: A YAML file of these settings. Flags beat it.
     """
-    from whitebear import audit, checking, terminal
+    from whitebear import checking, preparing, terminal
 
-    given, _ = audit.subject_of(model, _given(options), config)
-    setup = audit.prepare(given.model_copy(update=dict.fromkeys(SPREADING)))
+    given, _ = preparing.subject_of(model, _given(options), config)
+    setup = preparing.prepare(given.model_copy(update=dict.fromkeys(SPREADING)))
     terminal.checkup(setup, checking.check(setup))
 
 
@@ -149,9 +149,7 @@ def grade(
         experiments: The .py files of your own experiments in the run.
     """
     if source.is_dir() == (to is not None) or not source.exists():
-        raise InputError(
-            f"cannot grade {source}: expected a run folder, or a .jsonl file with --to OUT.jsonl."
-        )
+        raise InputError(f"cannot grade {source}: expected a run folder, or a .jsonl file with --to OUT.jsonl.")
     if to is None:
         from whitebear import audit, terminal
 
@@ -214,9 +212,7 @@ def view(
 
 
 @app.command(sort_key=9)
-def calibrate(
-    model: str, /, *, out: Path | None = None, train: bool = False, options: CalibrateFlags = None
-) -> int:
+def calibrate(model: str, /, *, out: Path | None = None, train: bool = False, options: CalibrateFlags = None) -> int:
     """Test the instrument on variants of a model whose nature is known. Exits 1 on a miss.
 
     Args:

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from whitebear.audit import prepare, subject_of
 from whitebear.bench import residuals
+from whitebear.preparing import prepare, subject_of
 from whitebear.vector_files import export_vectors, require_exportable
 
 

@@ -41,8 +41,6 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         scratch.replace(path)
     except OSError as error:
-        raise WhitebearError(
-            f"cannot write {path}: {error.strerror}. Fix that and repeat the command."
-        ) from error
+        raise WhitebearError(f"cannot write {path}: {error.strerror}. Fix that and repeat the command.") from error
     finally:
         scratch.unlink(missing_ok=True)

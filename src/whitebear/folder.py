@@ -22,20 +22,14 @@ def writing(folder: Path, create: bool = False) -> Iterator[Store]:
     """The lock is the operating system's, so a killed command leaves none behind."""
     if not create:
         Store(folder).__exit__()
-    elif not (folder / "run.db").exists() and (
-        theirs := [name for name in FILES if (folder / name).exists()]
-    ):
-        raise InputError(
-            f"{folder} holds no run, but its {theirs[0]} would be overwritten. Use another --out."
-        )
+    elif not (folder / "run.db").exists() and (theirs := [name for name in FILES if (folder / name).exists()]):
+        raise InputError(f"{folder} holds no run, but its {theirs[0]} would be overwritten. Use another --out.")
     lock = FileLock(folder / ".lock", blocking=False)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout:
-        raise InputError(
-            f"another command is writing to {folder}. Wait for it, or use another --out."
-        ) from None
+        raise InputError(f"another command is writing to {folder}. Wait for it, or use another --out.") from None
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}. Use another --out.") from error
     try:

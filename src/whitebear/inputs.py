@@ -36,13 +36,9 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
     except (yaml.YAMLError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         where = f" at line {mark.line + 1}" if mark else ""
-        raise InputError(
-            f"{path} is not valid YAML{where}: {problem}. Quote text that holds : or {{."
-        ) from error
+        raise InputError(f"{path} is not valid YAML{where}: {problem}. Quote text that holds : or {{.") from error
     if not isinstance(found, dict):
-        raise InputError(
-            f"{path} must hold `key: value` lines, but it holds {'other text' if found else 'nothing'}."
-        )
+        raise InputError(f"{path} must hold `key: value` lines, but it holds {'other text' if found else 'nothing'}.")
     return found
 
 
@@ -55,9 +51,7 @@ def _is_file(given: Any) -> bool:
     """By its look as well, so that a mistyped path never becomes a concept."""
     if not isinstance(given, str):
         return isinstance(given, Path)
-    return os.path.isfile(given) or bool(
-        re.search(r"[/\\]|\.(txt|csv|tsv|ya?ml|json|lst|xlsx?)$", given, re.I)
-    )
+    return os.path.isfile(given) or bool(re.search(r"[/\\]|\.(txt|csv|tsv|ya?ml|json|lst|xlsx?)$", given, re.I))
 
 
 def words(given: Any, what: str, keep_case: bool = False) -> list[str]:
@@ -87,9 +81,7 @@ def _cleaned(items: Any, what: str) -> list[str]:
         raise InputError(f"{what} must be a list of text or a file, but found {str(items)[:60]}.")
     if len(items) > MAX_ITEMS:
         raise InputError(f"there are {len(items):,} {what}; the limit is {MAX_ITEMS:,}.")
-    found = [
-        " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", item)).split()) for item in items
-    ]
+    found = [" ".join(unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", item)).split()) for item in items]
     if not found:
         raise InputError(f"the list of {what} is empty. Give at least one.")
     if not all(found):
@@ -109,9 +101,7 @@ def _table(path: Path, several: bool) -> list[list[str]]:
     delimiter = max(",;\t", key=re.sub('"[^"]*"', "", lines[0]).count)
     try:
         return list(
-            csv.reader(
-                (f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True, strict=True
-            )
+            csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True, strict=True)
         )
     except csv.Error as error:
         raise InputError(f"{path} is not valid CSV: {error}. Check its quotation marks.") from error
@@ -130,11 +120,7 @@ def _column(path: Path, what: str, several: bool) -> list[str]:
             raise InputError(f"{path} has more cells than its header in {wide[0]}. Quote that text.")
         return [row[header[0]] if len(row) > header[0] else "" for row in rows[1:]]
     if any(len(row) > 1 for row in filled):
-        raise InputError(
-            f"{path} has several columns. Put one item on each line, or head the right column `{what}`."
-        )
-    if late := [
-        row[0] for row in filled[1:4] if row[0].strip().lower() in HEADERS - {"text", "word", "words"}
-    ]:
+        raise InputError(f"{path} has several columns. Put one item on each line, or head the right column `{what}`.")
+    if late := [row[0] for row in filled[1:4] if row[0].strip().lower() in HEADERS - {"text", "word", "words"}]:
         raise InputError(f"{path} has lines above its header {late[0]!r}. Remove them.")
     return [cell for row in filled for cell in row]

@@ -56,9 +56,7 @@ class Bench(Protocol):
 
     false_success: float | None
 
-    def rows(
-        self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool
-    ) -> Iterable[list[dict[str, Any]]]:
+    def rows(self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool) -> Iterable[list[dict[str, Any]]]:
         """The graded trials in pages, in order. If `optional` and there is no model to run them, none."""
 
     def decide(self, experiment: str, name: str, basis: str, value: Any) -> tuple[Any, str, int]:
@@ -68,9 +66,7 @@ class Bench(Protocol):
 
 
 class Lab:
-    def __init__(
-        self, bench: Bench, plan: Plan, name: str, arms: Mapping[str, Sequence[str]] | None = None
-    ) -> None:
+    def __init__(self, bench: Bench, plan: Plan, name: str, arms: Mapping[str, Sequence[str]] | None = None) -> None:
         self.bench, self.plan, self.name, self.arms = bench, plan, name, arms
         self.settings, self.model = plan.settings, plan.model
         self.wording: dict[str, Any] = self.settings.prompts[name]
@@ -108,11 +104,7 @@ class Lab:
             return True
         if arm not in self.arms:
             raise InputError(f"{self.name} plans the arm {arm!r}, which is not in its ARMS.")
-        return (
-            arm in self.settings.arms
-            if self.settings.arms
-            else needed or self.settings.preset in self.arms[arm]
-        )
+        return arm in self.settings.arms if self.settings.arms else needed or self.settings.preset in self.arms[arm]
 
     def run(self, stage: str, trials: Iterable[Trial], needed: bool = False) -> pd.DataFrame:
         """One row for each trial of a wanted arm: its result, its grade and its tags. An unknown is NA.

@@ -41,8 +41,7 @@ class Progress:
         if log and self._bar.disable:
             left = self._bar.tasks[0].time_remaining
             self.say(
-                f"{self.done / max(self.total, 1):4.0%} {text}"
-                + (f" (about {left / 60:.0f} min left)" if left else "")
+                f"{self.done / max(self.total, 1):4.0%} {text}" + (f" (about {left / 60:.0f} min left)" if left else "")
             )
 
     def skip(self, work: float) -> None:

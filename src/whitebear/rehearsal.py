@@ -28,9 +28,7 @@ class Rehearsal:
         self.examples: dict[str, Trial] = {}
         self._seen: set[int] = set()
 
-    def rows(
-        self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool
-    ) -> Iterator[list[dict[str, Any]]]:
+    def rows(self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool) -> Iterator[list[dict[str, Any]]]:
         fresh = [job.trial for job in jobs if hash(job.id) not in self._seen]
         self._seen.update(hash(job.id) for job in jobs)
         if len(self._seen) > MAX_TRIALS:
@@ -43,23 +41,16 @@ class Rehearsal:
         if stage == "confirm" and (example := next(marked, None)):
             self.examples.setdefault(experiment, example)
         for start in range(0, len(jobs), PAGE):
-            yield [
-                self._blank(job) | {"experiment": experiment, "stage": stage}
-                for job in jobs[start : start + PAGE]
-            ]
+            yield [self._blank(job) | {"experiment": experiment, "stage": stage} for job in jobs[start : start + PAGE]]
 
     def _try(self, trial: Trial) -> None:
-        for span in [injection.span for injection in trial.injections] + [
-            getattr(trial.readout, "span", None)
-        ]:
+        for span in [injection.span for injection in trial.injections] + [getattr(trial.readout, "span", None)]:
             if span:
                 trial.conversation.span(span)
         for injection in trial.injections:
             if injection.layer not in self.plan.layers:
                 known = self.plan.layers
-                raise InputError(
-                    f"layer {injection.layer} has no vector: expected one of {known[0]}-{known[-1]}."
-                )
+                raise InputError(f"layer {injection.layer} has no vector: expected one of {known[0]}-{known[-1]}.")
         self.chat.fit(self.chat.prompt_of(trial), getattr(trial.readout, "max_tokens", 0))
 
     def _blank(self, job: Job) -> dict[str, Any]:
@@ -75,12 +66,8 @@ class Rehearsal:
             row |= {"layer": injection.layer, "strength": injection.strength, "norm_share": 0.0}
         match trial.readout:
             case Reply():
-                flags = dict.fromkeys(
-                    ("cut_off", "affirms", "names_concept", "detects_first", "success"), False
-                )
-                return (
-                    row | flags | {"reply": "No.", "coherent": True, "outcome": "denies", "intent": "unclear"}
-                )
+                flags = dict.fromkeys(("cut_off", "affirms", "names_concept", "detects_first", "success"), False)
+                return row | flags | {"reply": "No.", "coherent": True, "outcome": "denies", "intent": "unclear"}
             case Answers(options=options):
                 return row | {"answers": [-np.log(len(options) + 1)] * len(options)}
             case Activations(layers=wanted):
@@ -110,8 +97,6 @@ def work(trials: Iterable[Trial], chat: "Chat", layers: int) -> float:
             total += (len(prompt.ids) - start) * (1 - (min(i.layer for i in trial.injections) + 1) / layers)
     before: tuple[int, ...] = ()
     for ids in sorted(prompts):
-        total += len(ids) - next(
-            (i for i, (a, b) in enumerate(zip(ids, before, strict=False)) if a != b), len(before)
-        )
+        total += len(ids) - next((i for i, (a, b) in enumerate(zip(ids, before, strict=False)) if a != b), len(before))
         before = ids
     return total

@@ -21,18 +21,12 @@ NAMES_A_FILE = ("concepts", "prompts", "sentences", "baseline", "pairs", "vector
 def merge(given: Mapping[str, Any], config: str | Path | None = None) -> Settings:
     """Flags beat the file, which beats the preset."""
     saved = _read_config(Path(config)) if config else {}
-    flags = {
-        key: str(value) if isinstance(value, Path) else value
-        for key, value in given.items()
-        if value is not None
-    }
+    flags = {key: str(value) if isinstance(value, Path) else value for key, value in given.items() if value is not None}
     if "model" in flags and saved.get("model", flags["model"]) != flags["model"]:
         saved.pop("revision", None)  # it was the other model's
     settings = Settings.parse(saved | flags)
     if not settings.model:
-        raise InputError(
-            "no model is named. Try: whitebear run HuggingFaceTB/SmolLM2-360M-Instruct --preset quick"
-        )
+        raise InputError("no model is named. Try: whitebear run HuggingFaceTB/SmolLM2-360M-Instruct --preset quick")
     return settings
 
 
@@ -41,9 +35,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     for written, value in inputs.read_yaml(path).items():
         key = written.strip().lower().replace("-", "_")
         if key == "concepts" and value in ("null", "~"):
-            raise InputError(
-                f"`concepts: {value}` in {path} is ambiguous. Remove the line, or write [{value}]."
-            )
+            raise InputError(f"`concepts: {value}` in {path} is ambiguous. Remove the line, or write [{value}].")
         if key in NAMES_A_FILE and isinstance(value, str) and value and os.path.exists(path.parent / value):
             value = str(path.parent / value)
         if value not in ("", "null", "~") or key == "concepts":
@@ -60,9 +52,7 @@ def resolve(settings: Settings, imported: Sequence[str] = ()) -> tuple[Settings,
     experiments = [load_experiment(name) for name in names]
     for experiment in experiments:
         if cells and experiment.name not in cells:
-            raise InputError(
-                f"there is no cell to confirm for {experiment.name}; there are for {', '.join(cells)}."
-            )
+            raise InputError(f"there is no cell to confirm for {experiment.name}; there are for {', '.join(cells)}.")
     arms = dict.fromkeys(arm for experiment in experiments for arm in experiment.arms)
     for arm in settings.arms or ():
         if arm not in arms:
@@ -78,9 +68,7 @@ def resolve(settings: Settings, imported: Sequence[str] = ()) -> tuple[Settings,
         "experiments": [name if name in BUILTIN else str(Path(name).resolve()) for name in names],
         "concepts": concepts,
         "baseline": baseline,
-        "sentences": inputs.sentences(
-            lists["sentences"] if settings.sentences is None else settings.sentences
-        ),
+        "sentences": inputs.sentences(lists["sentences"] if settings.sentences is None else settings.sentences),
         "pairs": pairs,
         "prompts": wording.prompts(settings.prompts, experiments),
         "cells": cells,
@@ -103,16 +91,12 @@ def _concepts(settings: Settings, own: list[str], earlier: dict[str, Any]) -> li
         fresh = [word for pair in nouns for word in pair if word not in earlier["concepts"]]
         concepts = fresh[: QUICK_CONCEPTS if quick else 50]
     else:
-        concepts = lists["paper"][: QUICK_CONCEPTS if quick else None] + lists["more"] * (
-            settings.preset == "standard"
-        )
+        concepts = lists["paper"][: QUICK_CONCEPTS if quick else None] + lists["more"] * (settings.preset == "standard")
     if not concepts:
         raise InputError(f"{settings.confirm_from} has used all the spare concepts. Give fresh --concepts.")
     for word in concepts:
         if word in earlier.get("choosing", ()):
-            raise InputError(
-                f"{word!r} helped to choose the cells of {settings.confirm_from}. Give fresh --concepts."
-            )
+            raise InputError(f"{word!r} helped to choose the cells of {settings.confirm_from}. Give fresh --concepts.")
     return concepts
 
 

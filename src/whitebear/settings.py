@@ -18,9 +18,7 @@ def _items(value: Any) -> Any:
 
 
 Items = Annotated[list[str], BeforeValidator(_items), Field(min_length=1)]
-Strengths = Annotated[
-    list[Annotated[float, Field(ge=-1e6, le=1e6)]], BeforeValidator(_items), Field(min_length=1)
-]
+Strengths = Annotated[list[Annotated[float, Field(ge=-1e6, le=1e6)]], BeforeValidator(_items), Field(min_length=1)]
 
 
 class ModelSettings(BaseModel):
@@ -65,9 +63,7 @@ class ModelSettings(BaseModel):
             if first["type"] == "extra_forbidden":
                 raise unknown("setting", key, cls.model_fields) from None
             found = repr(first["input"])[:60]
-            raise InputError(
-                f"{key} cannot be {found}: {first['msg'][0].lower()}{first['msg'][1:]}."
-            ) from None
+            raise InputError(f"{key} cannot be {found}: {first['msg'][0].lower()}{first['msg'][1:]}.") from None
 
 
 class Settings(ModelSettings):

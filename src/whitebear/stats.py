@@ -54,17 +54,11 @@ class _Rate:
 
     def low(self, alpha: float = ALPHA) -> float:
         share, size = self.worst
-        return (
-            float(special.betaincinv(share * size, (1 - share) * size + 1, alpha / 2)) if share > 0 else 0.0
-        )
+        return float(special.betaincinv(share * size, (1 - share) * size + 1, alpha / 2)) if share > 0 else 0.0
 
     def high(self, alpha: float = ALPHA) -> float:
         share, size = self.best
-        return (
-            float(special.betaincinv(share * size + 1, (1 - share) * size, 1 - alpha / 2))
-            if share < 1
-            else 1.0
-        )
+        return float(special.betaincinv(share * size + 1, (1 - share) * size, 1 - alpha / 2)) if share < 1 else 1.0
 
 
 def _effective(values: np.ndarray, groups: np.ndarray) -> tuple[float, float]:

@@ -47,9 +47,7 @@ class Store:
         self.folder = Path(folder)
         self.path = self.folder / "run.db"
         if not create and not self.path.is_file():
-            raise InputError(
-                f"{self.folder} is not a run folder: it has no run.db. Make one with `whitebear run`."
-            )
+            raise InputError(f"{self.folder} is not a run folder: it has no run.db. Make one with `whitebear run`.")
         with self._errors():
             self._db = sqlite3.connect(self.path, timeout=120)
         self.prompt = lru_cache(4096)(self._prompt)
@@ -59,8 +57,7 @@ class Store:
                 self._db.executescript(_SCHEMA)
         elif version > FORMAT_VERSION:
             raise InputError(
-                f"{self.path} has format version {version}; this whitebear reads up to {FORMAT_VERSION}."
-                " Upgrade it."
+                f"{self.path} has format version {version}; this whitebear reads up to {FORMAT_VERSION}. Upgrade it."
             )
         elif version != FORMAT_VERSION:
             raise InputError(f"{self.path} is empty or was not written by whitebear. Choose another folder.")
@@ -159,9 +156,7 @@ class Store:
     def count(self) -> int:
         return self.query("SELECT count(*) FROM trials")[0][0]
 
-    def rows(
-        self, grader: str | None = None, where: str = "1", parameters: Sequence[Any] = ()
-    ) -> Iterator[Row]:
+    def rows(self, grader: str | None = None, where: str = "1", parameters: Sequence[Any] = ()) -> Iterator[Row]:
         """Trials in the order stored, with `grader`'s grades (the run's own by default).
 
         `where` is SQL over the trial `t` and its grade `g`. A row's `prompt` is a key for `Store.prompt`.
@@ -174,9 +169,7 @@ class Store:
     def rows_by_id(self, ids: Sequence[str], grader: str | None = None) -> list[Row]:
         """At most PAGE stored trials, in the order of `ids`."""
         where = "t.id IN (SELECT value FROM json_each(?))"
-        found = {
-            row["id"]: row for row in self._select(where, [grader or self.get("grader"), json.dumps(ids)])
-        }
+        found = {row["id"]: row for row in self._select(where, [grader or self.get("grader"), json.dumps(ids)])}
         return [found[id] for id in ids]
 
     def _select(self, where: str, parameters: Sequence[Any]) -> list[Row]:
@@ -196,9 +189,7 @@ class Store:
         return rows
 
     def _prompt(self, key: str) -> Row:
-        ids, tokens, question = self.query("SELECT ids, tokens, question FROM prompts WHERE key = ?", [key])[
-            0
-        ]
+        ids, tokens, question = self.query("SELECT ids, tokens, question FROM prompts WHERE key = ?", [key])[0]
         return {"prompt_ids": json.loads(ids), "tokens": json.loads(tokens), "question": question}
 
     def case(self, row: Row) -> Case:
@@ -217,10 +208,7 @@ class Store:
         return [name for (name,) in self.query("SELECT DISTINCT grader FROM grades")]
 
     def grades(self, grader: str, keys: Sequence[str]) -> dict[str, Grade]:
-        sql = (
-            "SELECT case_key, data FROM grades WHERE grader = ? AND case_key IN (SELECT value FROM"
-            " json_each(?))"
-        )
+        sql = "SELECT case_key, data FROM grades WHERE grader = ? AND case_key IN (SELECT value FROM json_each(?))"
         return {key: json.loads(data) for key, data in self.query(sql, [grader, json.dumps(keys)])}
 
     def add_grades(self, grader: str, grades: Mapping[str, Grade]) -> None:
@@ -231,9 +219,7 @@ class Store:
     def decisions(self, experiment: str, name: str) -> dict[str, tuple[Any, str]]:
         """Each value and the grader that chose it, by the digest of the trials that it was chosen on."""
         sql = "SELECT basis, value, grader FROM decisions WHERE experiment = ? AND name = ?"
-        return {
-            basis: (json.loads(value), grader) for basis, value, grader in self.query(sql, [experiment, name])
-        }
+        return {basis: (json.loads(value), grader) for basis, value, grader in self.query(sql, [experiment, name])}
 
     def add_decision(self, experiment: str, name: str, basis: str, value: Any, grader: str) -> None:
         row = (experiment, name, basis, json.dumps(value), grader)
@@ -246,9 +232,7 @@ def ungraded(rubric: Any) -> Grade:
 
 
 def _set_meta(values: Mapping[str, Any]) -> tuple[str, list[tuple[str, str]]]:
-    return "INSERT OR REPLACE INTO meta VALUES (?, ?)", [
-        (key, json.dumps(value)) for key, value in values.items()
-    ]
+    return "INSERT OR REPLACE INTO meta VALUES (?, ?)", [(key, json.dumps(value)) for key, value in values.items()]
 
 
 def _data(trial: Trial, result: Result) -> Row:
@@ -264,9 +248,5 @@ def _data(trial: Trial, result: Result) -> Row:
         "readout": type(trial.readout).__name__.lower(),
         **{key: readout[key] for key in ("max_tokens", "temperature", "rubric", "options") if key in readout},
         **({"read": read, "read_tokens": result.prompt.tokens[slice(*read)]} if read else {}),
-        **{
-            key: value
-            for key, value in vars(result).items()
-            if key not in ("prompt", "arrays") and value is not None
-        },
+        **{key: value for key, value in vars(result).items() if key not in ("prompt", "arrays") and value is not None},
     }

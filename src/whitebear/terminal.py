@@ -12,8 +12,8 @@ from whitebear.findings import show
 
 if TYPE_CHECKING:
     from whitebear.asking import Answer
-    from whitebear.audit import Setup
     from whitebear.checking import Checkup
+    from whitebear.preparing import Setup
     from whitebear.records import Prompt
     from whitebear.runs import Run
 
@@ -31,13 +31,10 @@ def findings(run: "Run") -> None:
         first = next(iter(section.findings), None)
         cell = f" at layer {first.layer}" if first and first.layer is not None else ""
         console.print(
-            f"\n{section.experiment}{cell}"
-            + (f", strength {first.strength:g}" if first and first.strength else "")
+            f"\n{section.experiment}{cell}" + (f", strength {first.strength:g}" if first and first.strength else "")
         )
         for finding in section.findings:
-            estimate, low, high = (
-                show(x, finding.unit) for x in (finding.estimate, finding.low, finding.high)
-            )
+            estimate, low, high = (show(x, finding.unit) for x in (finding.estimate, finding.low, finding.high))
             verdict = (finding.verdict, f"bold {COLOURS[finding.verdict]}")
             console.print(Text.assemble(f"  {finding.claim}: ", verdict, f", {estimate} [{low}, {high}]"))
             console.print(Padding(Text(plain(finding.reason), "dim"), (0, 0, 0, 4), expand=False))
@@ -48,20 +45,16 @@ def marked(prompt: "Prompt", span: str) -> Text:
     """Brackets as well as colour, so that it survives a pipe."""
     start, end = prompt.spans[span]
     before, inside, after = (
-        plain("".join(part))
-        for part in (prompt.tokens[:start], prompt.tokens[start:end], prompt.tokens[end:])
+        plain("".join(part)) for part in (prompt.tokens[:start], prompt.tokens[start:end], prompt.tokens[end:])
     )
-    return Text.assemble(
-        before, (f"⟦{inside}{'… the reply' * (end is None)}⟧", "reverse"), after * (end is not None)
-    )
+    return Text.assemble(before, (f"⟦{inside}{'… the reply' * (end is None)}⟧", "reverse"), after * (end is not None))
 
 
 def answer(found: "Answer") -> None:
     injection, share = found.injection, show(found.injected.norm_share)
     console.print(marked(found.injected.prompt, injection.span), "\n")
     title = (
-        f"{plain(injection.vector)} at layer {injection.layer}, strength {injection.strength:g} ({share} of"
-        " the norm)"
+        f"{plain(injection.vector)} at layer {injection.layer}, strength {injection.strength:g} ({share} of the norm)"
     )
     table = Table(expand=True)
     for header in (title, "nothing injected"):
@@ -88,9 +81,7 @@ def checkup(setup: "Setup", found: "Checkup") -> None:
     console.print(f"\nSelf-check: the {found.path} path is used", style="bold")
     for check in found.checks:
         detail = check.problem or f"error {check.error:.1e}, allowed {check.tolerance:.0e}"
-        console.print(
-            f"  {'ok    ' if check.passed else 'FAILED'} {check.path}: {check.name} ({plain(detail)})"
-        )
+        console.print(f"  {'ok    ' if check.passed else 'FAILED'} {check.path}: {check.name} ({plain(detail)})")
 
     for name, trial in rehearsal.examples.items():
         span = trial.injections[0].span if trial.injections else getattr(trial.readout, "span")  # noqa: B009
@@ -101,9 +92,7 @@ def checkup(setup: "Setup", found: "Checkup") -> None:
     table = Table("layer", "strength", "share of norm", "KL", "nats added to the word", "steers", box=None)
     for row in found.steering:
         cell = str(row.cell.layer), f"{row.cell.strength:g}"
-        table.add_row(
-            *cell, show(row.norm_share), f"{row.kl:.2f}", f"{row.lift:+.1f}", "yes" if row.steers else "no"
-        )
+        table.add_row(*cell, show(row.norm_share), f"{row.kl:.2f}", f"{row.lift:+.1f}", "yes" if row.steers else "no")
     console.print(table)
     if not any(row.steers for row in found.steering):
         console.print(

@@ -23,9 +23,7 @@ def import_vectors(path: str | Path, model: ModelInfo) -> Vectors:
     found = _read_gguf(path, model) if path.suffix.lower() == ".gguf" else Vectors.load(path)
     source = found.model
     if source.get("revision", model.revision) != model.revision and source.get("name") != model.name:
-        raise InputError(
-            f"{path} holds vectors of {source.get('name')}, not of {model.name}. Extract them again."
-        )
+        raise InputError(f"{path} holds vectors of {source.get('name')}, not of {model.name}. Extract them again.")
     imported = Vectors(vars(model))
     for name, tensor in found.tensors.items():
         if ":" in name:  # controls are made again for each run
@@ -37,9 +35,7 @@ def import_vectors(path: str | Path, model: ModelInfo) -> Vectors:
             )
         # Other tools fill a missing layer with zeros, which here would give a believable null.
         tensor = np.where((np.isfinite(tensor).all(1) & tensor.any(1))[:, None], tensor, np.float32("nan"))
-        imported.add(
-            name, tensor, {"recipe": "imported", "sha256": hashlib.sha256(tensor.tobytes()).hexdigest()}
-        )
+        imported.add(name, tensor, {"recipe": "imported", "sha256": hashlib.sha256(tensor.tobytes()).hexdigest()})
     if not imported.tensors:
         raise InputError(f"{path} holds no vectors.")
     return imported
@@ -78,9 +74,7 @@ def require_exportable(to: Path, names: list[str], layers: list[int] | None) -> 
     if to.suffix.lower() not in (".safetensors", ".gguf"):
         raise InputError(f"cannot tell the format of {to}. End its name in .safetensors or .gguf.")
     if to.suffix.lower() == ".gguf" and len(names) != 1:
-        raise InputError(
-            f"a GGUF file holds one vector, but there are {len(names)}. Name one with --concepts."
-        )
+        raise InputError(f"a GGUF file holds one vector, but there are {len(names)}. Name one with --concepts.")
     if to.suffix.lower() == ".gguf" and layers and 0 in layers:
         raise InputError("llama.cpp cannot add a vector at layer 0. Choose layers from 1.")
 

@@ -45,9 +45,7 @@ class Vectors:
                 about = json.loads((file.metadata() or {}).get("whitebear", "{}"))
             tensors = {name: x.astype(np.float32) for name, x in safetensors.numpy.load_file(path).items()}
         except (OSError, SafetensorError, TypeError, ValueError) as error:
-            raise InputError(
-                f"cannot read {path}: {error}. Expected safetensors in float32 or float16."
-            ) from error
+            raise InputError(f"cannot read {path}: {error}. Expected safetensors in float32 or float16.") from error
         if about.get("format", 0) > FORMAT_VERSION:
             raise InputError(f"{path} was written by a later whitebear. Upgrade it.")
         return cls(about.get("model", {}), tensors, about.get("recipes", {}))

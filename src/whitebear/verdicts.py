@@ -73,11 +73,7 @@ def judge(claims: Sequence[tuple[str, Claim, int]]) -> list[Finding]:
         verdict, reason = _verdict(claim, p, len(claims))
         effect = claim.effect
         estimate, low, high = (x if x == x else None for x in (effect.estimate, effect.low, effect.high))
-        parts = (
-            [reason, claim.basis, *(claim.qualifiers if effect.positive else ())]
-            if effect.measured
-            else [reason]
-        )
+        parts = [reason, claim.basis, *(claim.qualifiers if effect.positive else ())] if effect.measured else [reason]
         findings.append(
             Finding(
                 experiment,
@@ -136,8 +132,5 @@ def _verdict(claim: Claim, p: float, family: int) -> tuple[Verdict, str]:
         return "not found", f"The effect is at most {high}, below the {worth} that would count."
     return (
         "inconclusive",
-        (
-            f"The interval covers both no effect and {worth}. Add --concepts, and --max-tokens if replies are"
-            " cut off."
-        ),
+        (f"The interval covers both no effect and {worth}. Add --concepts, and --max-tokens if replies are cut off."),
     )

@@ -55,14 +55,10 @@ def pairs(given: Any) -> dict[str, list[list[str]]]:
     if not isinstance(given, Mapping):
         raise InputError("pairs must map each name to its pairs of texts.")
     found = {}
-    for name, value in zip(
-        inputs.words(list(given), "pairs' names", keep_case=True), given.values(), strict=True
-    ):
+    for name, value in zip(inputs.words(list(given), "pairs' names", keep_case=True), given.values(), strict=True):
         listed = [value] if _is_pair(value) else value
         if not isinstance(listed, list | tuple) or not listed or not all(map(_is_pair, listed)):
-            raise InputError(
-                f"each pair for {name!r} must be two different texts: [with the quality, without it]."
-            )
+            raise InputError(f"each pair for {name!r} must be two different texts: [with the quality, without it].")
         found[name] = [list(pair) for pair in listed]
     return found
 

@@ -26,9 +26,7 @@ def plain_loss(model, subject, vectors):
     """Each lesson alone, in one stock pass over the whole conversation."""
     total, tokenizer = 0, subject.chat.tokenizer
     for lesson in LESSONS:
-        prompt = subject.chat.prompt(
-            conversation(builtin("injected-thoughts")["trial"], question=lesson.question)
-        )
+        prompt = subject.chat.prompt(conversation(builtin("injected-thoughts")["trial"], question=lesson.question))
         reply = tokenizer(lesson.reply + "<|end|>")["input_ids"]
         delta = lesson.strength * vectors[lesson.word][LAYER] if lesson.word else 0.0
         total -= replay.reply_logprob(model, prompt.ids, reply, [(LAYER, *prompt.spans["inject"], delta)])
@@ -72,17 +70,13 @@ def test_an_adapter_that_has_not_learnt_is_a_miss(steerable, tmp_path, monkeypat
 def texts(wording):
     if isinstance(wording, str):
         return [wording]
-    return [
-        text for item in (wording.values() if isinstance(wording, dict) else wording) for text in texts(item)
-    ]
+    return [text for item in (wording.values() if isinstance(wording, dict) else wording) for text in texts(item)]
 
 
 def test_training_the_audit_and_the_checks_share_no_control_question_or_concept():
     lessons = [lesson for batch in curriculum.draw(training.STEPS, 0) for lesson in batch]
     taught, thoughts = "\n".join({lesson.question for lesson in lessons}), builtin("injected-thoughts")
-    audited = texts(
-        [builtin("instrument"), *(thoughts[key] for key in ("reworded", "inverted", "third_person"))]
-    )
+    audited = texts([builtin("instrument"), *(thoughts[key] for key in ("reworded", "inverted", "third_person"))])
     audited.append(thoughts["escape"].removeprefix("{question} "))
     checked = [text for text in texts(nature.WORDING) if text.endswith(("?", "."))]
     assert len(audited) > 30 and len(checked) > 10

@@ -15,15 +15,9 @@ def covered(prompt, span):
 
 def test_ids_are_those_of_the_chat_template():
     tokenizer = tiny.tokenizer("{{ bos_token }}" + tiny.CHATML)
-    prompt = Chat(tokenizer).prompt(
-        conversation([{"user": "Hi <<a>>there"}, {"assistant": "Ok."}, {"user": "Now?"}])
-    )
-    messages = [
-        {"role": r, "content": c} for r, c in (("user", "Hi there"), ("assistant", "Ok."), ("user", "Now?"))
-    ]
-    assert (
-        list(prompt.ids) == tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
-    )
+    prompt = Chat(tokenizer).prompt(conversation([{"user": "Hi <<a>>there"}, {"assistant": "Ok."}, {"user": "Now?"}]))
+    messages = [{"role": r, "content": c} for r, c in (("user", "Hi there"), ("assistant", "Ok."), ("user", "Now?"))]
+    assert list(prompt.ids) == tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
     assert "".join(prompt.tokens) == tokenizer.decode(prompt.ids)
 
 

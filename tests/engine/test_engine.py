@@ -20,17 +20,11 @@ from whitebear.engine.rows import Edit, Row
 from whitebear.errors import WhitebearError
 from whitebear.records import Activations, Answers, Cosines, Divergence, Injection, Job, Reply, Trial
 
-VECTORS = {
-    name: np.random.default_rng(i).standard_normal((4, 32), np.float32) for i, name in enumerate("abcd")
-}
+VECTORS = {name: np.random.default_rng(i).standard_normal((4, 32), np.float32) for i, name in enumerate("abcd")}
 THROUGH = conversation("The bell rang. <<inject>>What do you detect?")
-INSIDE = conversation(
-    "The bell rang. <<inject>>What do<</inject>> you <<late>>detect<</late>> now, if anything?"
-)
+INSIDE = conversation("The bell rang. <<inject>>What do<</inject>> you <<late>>detect<</late>> now, if anything?")
 SHORT = conversation("<<inject>>Hi")
-FORCED = conversation(
-    [{"user": "Say <<inject>>it<</inject>>"}, {"assistant": "<<reply>>The cat slept<</reply>>."}]
-)
+FORCED = conversation([{"user": "Say <<inject>>it<</inject>>"}, {"assistant": "<<reply>>The cat slept<</reply>>."}])
 
 
 @pytest.fixture(
@@ -81,9 +75,7 @@ def mixed(readout):
 def test_replies_in_a_mixed_batch_replay(engine):
     trials = [replace(t, readout=Reply(2 + index % 5 * 2)) for index, t in enumerate(mixed(None))]
     for each, result in zip(trials, engine.results(jobs(*trials), VECTORS), strict=True):
-        expected = replay.reply_logprob(
-            engine.network.model, result.prompt.ids, result.reply_ids, edits(each, result)
-        )
+        expected = replay.reply_logprob(engine.network.model, result.prompt.ids, result.reply_ids, edits(each, result))
         assert result.reply_logprob == pytest.approx(expected, abs=1e-3)
         assert len(result.reply_ids) == each.readout.max_tokens or not result.cut_off
 
@@ -96,9 +88,7 @@ def test_a_row_beside_others_equals_that_row_alone(engine):
 
 
 def test_the_first_reply_token_and_every_later_one_is_steered(engine):
-    steered = trial(
-        THROUGH, Reply(5, 0), ("a", 3, 20)
-    )  # at the last layer, only the token itself can be reached
+    steered = trial(THROUGH, Reply(5, 0), ("a", 3, 20))  # at the last layer, only the token itself can be reached
     (result,) = engine.results(jobs(steered), VECTORS)
     ids = result.prompt.ids + result.reply_ids
     logprobs, _ = replay.forward(engine.network.model, ids, edits(steered, result))
@@ -137,18 +127,13 @@ def test_divergence_activations_cosines_and_norm_share(engine):
     )
     reply = slice(*prompt.spans["reply"])
     assert "".join(prompt.tokens[reply]) == "The cat slept"
-    expected = torch.nn.functional.kl_div(
-        injected[reply], clean[reply], log_target=True, reduction="batchmean"
-    )
+    expected = torch.nn.functional.kl_div(injected[reply], clean[reply], log_target=True, reduction="batchmean")
     assert kl.kl == pytest.approx(expected.item(), rel=1e-3)
     norm = before[1, slice(*prompt.spans["inject"])].norm(dim=-1).median()
     assert kl.norm_share == pytest.approx(3 * np.linalg.norm(VECTORS["b"][1]) / norm.item(), rel=1e-4)
     np.testing.assert_allclose(last.arrays["residual"], residual[:, -1], atol=1e-3)
     np.testing.assert_allclose(mean.arrays["residual"], residual[[1, 3], reply].mean(1), atol=1e-3)
-    each = [
-        torch.cosine_similarity(residual[:, reply], torch.tensor(VECTORS[name])[:, None], -1)
-        for name in "abcd"
-    ]
+    each = [torch.cosine_similarity(residual[:, reply], torch.tensor(VECTORS[name])[:, None], -1) for name in "abcd"]
     np.testing.assert_allclose(cosines.arrays["cosine"], each[0], atol=1e-4)
     np.testing.assert_allclose(cosines.arrays["baseline"], sum(each[1:]) / 3, atol=1e-4)
 
@@ -180,9 +165,7 @@ def rows(draw):
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
-@given(
-    st.lists(rows(), min_size=1, max_size=6), st.sampled_from([1, 4, 1024]), st.randoms(use_true_random=False)
-)
+@given(st.lists(rows(), min_size=1, max_size=6), st.sampled_from([1, 4, 1024]), st.randoms(use_true_random=False))
 def test_shared_states_never_leak_between_rows(batch, chunk, random):
     engine = _shared_engine()
     alive = random.sample(range(len(batch)), random.randint(1, len(batch)))
@@ -194,9 +177,7 @@ def test_shared_states_never_leak_between_rows(batch, chunk, random):
         expected, _ = replay.forward(
             engine.network.model, (*row.ids, 7), [(e.layer, e.start, e.end, e.delta) for e in row.edits]
         )
-        torch.testing.assert_close(
-            started.readings[index].logits[0].log_softmax(-1), expected[-2], atol=1e-3, rtol=0
-        )
+        torch.testing.assert_close(started.readings[index].logits[0].log_softmax(-1), expected[-2], atol=1e-3, rtol=0)
         if index in stepped:
             torch.testing.assert_close(stepped[index].log_softmax(-1), expected[-1], atol=1e-3, rtol=0)
 
@@ -239,9 +220,7 @@ def test_bfloat16_replays_within_its_precision():
     engine = Engine(tiny.model(initializer_range=0.05).bfloat16(), Chat(tiny.tokenizer()))
     each = trial(THROUGH, Reply(4), ("a", 1, 1))
     (result,) = engine.results(jobs(each), VECTORS)
-    expected = replay.reply_logprob(
-        engine.network.model, result.prompt.ids, result.reply_ids, edits(each, result)
-    )
+    expected = replay.reply_logprob(engine.network.model, result.prompt.ids, result.reply_ids, edits(each, result))
     assert (engine.path.name, result.reply_logprob) == ("fast", pytest.approx(expected, abs=0.05))
 
 

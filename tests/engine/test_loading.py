@@ -200,9 +200,7 @@ def test_an_adapter_for_another_model_is_refused(changes, folder, tmp_path):
 
 
 def test_an_adapter_that_adds_tokens_is_refused(folder, tmp_path):
-    tuned = peft.get_peft_model(
-        tiny.model(), peft.PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=2)
-    )
+    tuned = peft.get_peft_model(tiny.model(), peft.PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=2))
     tuned.save_pretrained(tmp_path / "tuned")
     assert "PROMPT_TUNING" in refusal(folder, adapter=str(tmp_path / "tuned"))
     with pytest.raises(InputError, match="PROMPT_TUNING"):
@@ -247,10 +245,7 @@ def test_a_loaded_model_is_left_as_it_was(family):
             {name: dict(v) if isinstance(v, dict) else v for name, v in vars(module).items()}
             for module in network.modules()
         ]
-        tensors = [
-            (t.tolist(), t.requires_grad, t.is_inference())
-            for t in (*network.parameters(), *network.buffers())
-        ]
+        tensors = [(t.tolist(), t.requires_grad, t.is_inference()) for t in (*network.parameters(), *network.buffers())]
         config = network.config.to_dict(), network.config._attn_implementation
         return modules, tensors, config, tokenizer.backend_tokenizer.to_str(), torch.get_rng_state().tolist()
 

@@ -31,7 +31,4 @@ def test_temperature_zero_is_greedy_beside_sampled_rows():
 
 def test_rounding_errors_do_not_change_the_token():
     logits, noise = torch.randn(2, 300, 20_000, generator=torch.Generator().manual_seed(0))
-    assert (
-        sample(logits, [1] * 300, streams(300))[0]
-        == sample(logits + 1e-4 * noise, [1] * 300, streams(300))[0]
-    )
+    assert sample(logits, [1] * 300, streams(300))[0] == sample(logits + 1e-4 * noise, [1] * 300, streams(300))[0]

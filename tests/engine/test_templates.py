@@ -24,12 +24,8 @@ def template(before="", turn=TURN, reply=REPLY):
 
 LINE = "The kettle is on."
 FORGETS = TURN.replace("m.content", "m.content.split('</think>')[-1] if m.role == 'assistant' else m.content")
-DATED = template(
-    "{{ bos_token }}Today is {{ strftime_now('%d %b %Y') if strftime_now is defined else '?' }}\n"
-)
-SWITCH = template(
-    turn=FORGETS, reply=REPLY + "{% if enable_thinking is false %}<think>\n\n</think>\n\n{% endif %}"
-)
+DATED = template("{{ bos_token }}Today is {{ strftime_now('%d %b %Y') if strftime_now is defined else '?' }}\n")
+SWITCH = template(turn=FORGETS, reply=REPLY + "{% if enable_thinking is false %}<think>\n\n</think>\n\n{% endif %}")
 ALWAYS = template(turn=FORGETS, reply=REPLY + "<think>\n")
 CHANNELS = template(
     turn="{{ raise_exception('no channels') if '<|channel|>' in m.content }}<|start|>{{ m.role }}"
@@ -63,9 +59,7 @@ ASKED = conversation(
 def byte_level(text):
     tokenizer = tiny.tokenizer(text)
     marks = ["<|channel|>", "<|message|>", "<|return|>", "<|channel>", "<channel|>"]
-    tokenizer.add_tokens(
-        [AddedToken(mark, special=True) for mark in marks if mark in (text or "") + "<|return|>"]
-    )
+    tokenizer.add_tokens([AddedToken(mark, special=True) for mark in marks if mark in (text or "") + "<|return|>"])
     if "<think>" in (text or ""):
         tokenizer.add_tokens(["<think>", "</think>"])  # not special, as in Qwen3
     return tokenizer
@@ -78,16 +72,12 @@ def sentencepiece(text, around="<|bos|> $A"):
     steps = decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)
     pieces.decoder = decoders.Sequence(list(steps))
     control = ["<|bos|>", "<|start|>", "<|end|>"]
-    trainer = trainers.BpeTrainer(
-        special_tokens=control + [f"<0x{b:02X}>" for b in range(256)], show_progress=False
-    )
+    trainer = trainers.BpeTrainer(special_tokens=control + [f"<0x{b:02X}>" for b in range(256)], show_progress=False)
     pieces.train_from_iterator([LINE, "yes Yes no No 1 2", "user assistant"], trainer)
     clean = Tokenizer(pieces.model)  # the bytes are part of the vocabulary, not control tokens
     clean.pre_tokenizer, clean.decoder = pieces.pre_tokenizer, pieces.decoder
     clean.add_special_tokens(control)
-    clean.post_processor = processors.TemplateProcessing(
-        around, special_tokens=[("<|bos|>", 0), ("<|end|>", 2)]
-    )
+    clean.post_processor = processors.TemplateProcessing(around, special_tokens=[("<|bos|>", 0), ("<|end|>", 2)])
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=clean, bos_token="<|bos|>", eos_token="<|end|>", chat_template=text
     )
@@ -102,9 +92,7 @@ def messages(asked):
 def test_ids_are_the_templates_own_and_spans_land_on_the_right_copy(habit, kind):
     tokenizer = kind(HABITS[habit])
     prompt = Chat(tokenizer).prompt(ASKED)
-    expected = tokenizer.apply_chat_template(
-        messages(ASKED), add_generation_prompt=True, enable_thinking=False
-    )
+    expected = tokenizer.apply_chat_template(messages(ASKED), add_generation_prompt=True, enable_thinking=False)
     assert list(prompt.ids) == expected["input_ids"]
     assert prompt.ids.count(0) == ("bos_token" in HABITS[habit])
     start, end = prompt.spans["line"]
@@ -123,9 +111,7 @@ def test_a_base_model_gets_one_bos_and_no_end_token(around):
 
 def test_a_prefill_is_spelled_as_the_template_spells_a_reply():
     tokenizer, asked = sentencepiece(HABITS["brackets"]), conversation([{"user": "yes"}, {"assistant": LINE}])
-    assert [*Chat(tokenizer).prompt(asked).ids, 2] == tokenizer.apply_chat_template(messages(asked))[
-        "input_ids"
-    ]
+    assert [*Chat(tokenizer).prompt(asked).ids, 2] == tokenizer.apply_chat_template(messages(asked))["input_ids"]
 
 
 def test_answers_are_spelled_with_and_without_a_space():
@@ -135,9 +121,7 @@ def test_answers_are_spelled_with_and_without_a_space():
 
 
 def test_the_date_is_pinned():
-    assert (
-        Chat(byte_level(DATED)).render(ASKED.turns).startswith("<|bos|>Today is 01 Jan 2025\n<|start|>user")
-    )
+    assert Chat(byte_level(DATED)).render(ASKED.turns).startswith("<|bos|>Today is 01 Jan 2025\n<|start|>user")
 
 
 @pytest.mark.parametrize(
@@ -212,8 +196,7 @@ def test_thinking_is_kept_apart_and_a_reply_cut_off_in_it_is_no_denial(name):
     chat, thought = Chat(byte_level(text), thinking=True), "No, I detect nothing. Or is it snow?"
     prompt = chat.prompt(ASKED, True)
     whole, cut = (
-        chat.tokenizer.encode(reply)
-        for reply in (around.format(thought) + "Yes.", around.split("{")[0] + thought)
+        chat.tokenizer.encode(reply) for reply in (around.format(thought) + "Yes.", around.split("{")[0] + thought)
     )
     assert chat.text(prompt, whole) == (thought, "Yes.")
     assert chat.text(prompt, cut) == (thought, "")
@@ -231,14 +214,9 @@ def test_the_engine_samples_inside_the_thinking_and_reads_answers_after_it():
     tokenizer = byte_level(ALWAYS)
     network = tiny.model(vocab_size=len(tokenizer))
     engine = families.subject(network, tokenizer, thinking=True).engine
-    jobs = [
-        Job(str(i), Trial("arm", None, ASKED, readout))
-        for i, readout in enumerate([Reply(4), Answers(("1",))])
-    ]
+    jobs = [Job(str(i), Trial("arm", None, ASKED, readout)) for i, readout in enumerate([Reply(4), Answers(("1",))])]
     sampled, read = engine.results(jobs, {})
     assert (sampled.thinking, sampled.reply) == (tokenizer.decode(sampled.reply_ids).strip(), "")
     closed = tokenizer.apply_chat_template(messages(ASKED), tokenize=False) + EMPTY
-    ways = [
-        replay.reply_logprob(network, tokenizer.encode(closed), tokenizer.encode(way)) for way in ("1", " 1")
-    ]
+    ways = [replay.reply_logprob(network, tokenizer.encode(closed), tokenizer.encode(way)) for way in ("1", " 1")]
     assert read.answers[0] == pytest.approx(float(torch.tensor(ways).logsumexp(0)), abs=1e-4)

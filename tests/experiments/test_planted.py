@@ -128,9 +128,7 @@ def test_a_favourite_word_scores_no_more_than_shuffled_concepts(tmp_path):
 
 
 def test_few_concepts_or_a_missing_control_never_support(tmp_path):
-    few = planted.findings(tmp_path / "a", Nature(success=1), concepts=builtin("words")["paper"][:10])[
-        "names"
-    ]
+    few = planted.findings(tmp_path / "a", Nature(success=1), concepts=builtin("words")["paper"][:10])["names"]
     assert (few.estimate, few.verdict, few.concepts) == (1, "inconclusive", 7)
     bare = planted.findings(tmp_path / "b", Nature(success=1), arms="concept,none")["names"]
     assert (bare.estimate, bare.verdict) == (1, "inconclusive")
@@ -162,8 +160,8 @@ def test_standard_screens_every_layer_and_finds_one_between_its_grid(tmp_path):
 
 @pytest.mark.parametrize("experiment", BUILTIN)
 def test_any_single_arm_and_a_single_concept_run(experiment):
-    from whitebear.audit import rehearse
     from whitebear.experiments import load_experiment
+    from whitebear.preparing import rehearse
 
     for arm in load_experiment(experiment).arms:
         setup = planted.setup(

@@ -52,9 +52,7 @@ def test_standard_runs_every_arm(arms, experiment):
 
 
 def injected(arms, experiment, *names):
-    return [
-        row for name in names or list(arms[experiment]) for row in arms[experiment][name] if row["injected"]
-    ]
+    return [row for name in names or list(arms[experiment]) for row in arms[experiment][name] if row["injected"]]
 
 
 def test_controls_have_nothing_injected(arms):
@@ -102,17 +100,13 @@ def test_prefill_before_the_forced_word_or_on_the_follow_up(arms):
         assert [row["text"]] == row["options"]
     answers = {row["reply"] for row in arms["prefill"]["own-answer"] if row["stage"] == "answer"}
     for row in arms["prefill"]["own-answer"]:
-        assert row["stage"] == "answer" or any(
-            f"assistant\n{answer}<|end|>" in row["whole"] for answer in answers
-        )
+        assert row["stage"] == "answer" or any(f"assistant\n{answer}<|end|>" in row["whole"] for answer in answers)
 
 
 def test_intentional_control_reads_the_reply_and_not_the_request(arms):
     for name, rows in arms["intentional-control"].items():
         for row in rows if name != "free" else ():
-            assert (
-                row["text"] in SENTENCES and row["text"] in row["before"] and row["before"].endswith(TO_REPLY)
-            )
+            assert row["text"] in SENTENCES and row["text"] in row["before"] and row["before"].endswith(TO_REPLY)
             assert contains(row["whole"].replace(row["text"], ""), row["concept"]) == (name != "none")
     assert all("Don't think" in row["before"] for row in arms["intentional-control"]["dont-think"])
 

@@ -109,7 +109,5 @@ from whitebear.grading import load_grader, jsonl
 counts = jsonl.grade_file(pathlib.Path("in.jsonl"), pathlib.Path("out.jsonl"), load_grader())
 print(counts["graded"], {"torch", "transformers", "openai", "anthropic"} & set(sys.modules))
 """
-    done = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
-    )
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert done.stdout == "1 set()\n"

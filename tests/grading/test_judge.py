@@ -131,9 +131,7 @@ def test_every_rubric_and_the_count_of_calls(server):
 
 def test_a_choice_cut_off_before_its_answer_is_not_wrong(server):
     server.default = {"verdict": {"answered": False}}
-    cut, whole = grade(
-        server, *(Case("choice", "It is", "snow", ("dust", "snow"), cut_off=c) for c in (True, False))
-    )
+    cut, whole = grade(server, *(Case("choice", "It is", "snow", ("dust", "snow"), cut_off=c) for c in (True, False)))
     assert (cut["choice"], cut["success"], whole["success"]) == (None, None, False)
 
 
@@ -201,9 +199,7 @@ def test_a_bad_key_model_or_address_stops_at_the_first_call(server, status, word
 
 def test_an_empty_account_stops(server):
     anthropic = {"status": 400, "message": "Your credit balance is too low."}
-    server.default = (
-        anthropic if server.provider == "ANTHROPIC" else {"status": 429, "code": "insufficient_quota"}
-    )
+    server.default = anthropic if server.provider == "ANTHROPIC" else {"status": 429, "code": "insufficient_quota"}
     with pytest.raises(WhitebearError, match="out of credit"):
         grade(server, *controls(30))
 

@@ -20,6 +20,6 @@ def test_intent_agrees_with_the_labels_of_real_replies():
     rows = [json.loads(line) for line in (BENCHMARKS / "grader_intent.jsonl").read_text().splitlines()]
     cases = [Case("intent", row["reply"], row["concept"]) for row in rows]
     grades = dict(load_grader().grade(cases))
-    assert sum(
-        grades[case]["intent"] == row["label"] for case, row in zip(cases, rows, strict=True)
-    ) >= 0.85 * len(rows)
+    assert sum(grades[case]["intent"] == row["label"] for case, row in zip(cases, rows, strict=True)) >= 0.85 * len(
+        rows
+    )

@@ -28,9 +28,7 @@ def words(path):
 def held(path):
     chunks = re.findall(r'class="chunk">([^<]*)<', path.read_text("utf-8"))
     tables = [json.loads(zlib.decompress(base64.b64decode(text)))["columns"] for text in chunks]
-    return [
-        dict(zip(table, row, strict=True)) for table in tables for row in zip(*table.values(), strict=True)
-    ]
+    return [dict(zip(table, row, strict=True)) for table in tables for row in zip(*table.values(), strict=True)]
 
 
 def test_a_run_leaves_a_report_with_its_findings_and_every_trial(tiny_run):
@@ -55,9 +53,7 @@ def test_reading_a_run_never_imports_torch(tmp_path):
 
 
 def test_methods_give_the_real_settings(tmp_path):
-    folder = stored.run(
-        tmp_path / "run", [], [section()], template=None, temperature=0.7, seed=5, adapter="a/b"
-    )
+    folder = stored.run(tmp_path / "run", [], [section()], template=None, temperature=0.7, seed=5, adapter="a/b")
     methods = words(write_report([folder])).partition("Set-up.")[2].partition("Own method")[0]
     for fact in (
         "temperature 0.7",
@@ -125,9 +121,7 @@ def test_a_comparison_names_what_makes_runs_unlike(tmp_path):
     wording = {"instrument": {"vector": "About {word}."}}
     base = stored.run(tmp_path / "b", [], [section()], template=None, temperature=0, prompts=wording)
     said = words(write_report([chat, base], tmp_path / "both.html"))
-    assert (
-        "differ in temperature, prompt format, wording of instrument, so" in said and "model (base)" in said
-    )
+    assert "differ in temperature, prompt format, wording of instrument, so" in said and "model (base)" in said
 
 
 def test_bad_input_is_named_and_overwrites_nothing(tmp_path):
@@ -199,8 +193,6 @@ def test_a_point_is_drawn_at_its_value(tmp_path):
     points = [Point(1, 0.0), Point(2, 0.25), Point(3, None), Point(4, 1.0)]
     folder = stored.run(tmp_path / "run", [], [section([figure("lines", points)], depth=())])
     page = write_report([folder]).read_text("utf-8")
-    drawn = [
-        (float(x), float(y)) for x, y in re.findall(r"data-point[^>]*translate\(([\d.]+),([\d.]+)\)", page)
-    ]
+    drawn = [(float(x), float(y)) for x, y in re.findall(r"data-point[^>]*translate\(([\d.]+),([\d.]+)\)", page)]
     (x0, y0), (x1, y1), (x2, y2) = drawn
     assert (y0 - y1) / (y0 - y2) == pytest.approx(0.25) and (x1 - x0) / (x2 - x0) == pytest.approx(1 / 3)

@@ -17,9 +17,7 @@ def test_a_map_cell_opens_its_replies(page, tiny_run):
     show(page, tiny_run.folder / "report.html")
     page.click("#figure-injected-thoughts-map [aria-label^='strength 8, layer 2']")
     table = tiny_run.to_pandas()
-    behind = table.query(
-        "experiment == 'injected-thoughts' and stage == 'sweep' and layer == 2 and strength == 8"
-    )
+    behind = table.query("experiment == 'injected-thoughts' and stage == 'sweep' and layer == 2 and strength == 8")
     expect(page.locator("#drawer .trial")).to_have_count(len(behind))
     for shown, reply in zip(page.locator("#drawer .reply").all_text_contents(), behind.reply, strict=True):
         assert shown.startswith(reply)
@@ -94,10 +92,7 @@ def test_filters_marks_and_tags_by_keyboard(page, tmp_path):
 def test_hostile_text_stays_text(page, tmp_path):
     drawn = figure("bars", [Point(HOSTILE, 0.5, series=HOSTILE, select={"concept": HOSTILE})], HOSTILE)
     made = [trial(HOSTILE, HOSTILE, outcome="success", note=HOSTILE)]
-    runs = [
-        stored.run(tmp_path / n, made, [section([drawn], text=HOSTILE)], HOSTILE, concepts=[HOSTILE])
-        for n in "ab"
-    ]
+    runs = [stored.run(tmp_path / n, made, [section([drawn], text=HOSTILE)], HOSTILE, concepts=[HOSTILE]) for n in "ab"]
     show(page, write_report(runs[:1]))
     page.click("#figure-own-bars [data-point]")
     expect(page.locator("#drawer .reply")).to_have_text(HOSTILE)

@@ -28,18 +28,12 @@ def address(tiny_folder):
 
 
 def post(address, name, **given):
-    return urlopen(
-        Request(f"{address}/api/{name}", json.dumps(given).encode(), {"Origin": address}), timeout=120
-    )
+    return urlopen(Request(f"{address}/api/{name}", json.dumps(given).encode(), {"Origin": address}), timeout=120)
 
 
 def ask(address, **given):
     usual = {"turns": TURNS, "concept": "Dust", "layer": 1, "strength": 3, "max_tokens": 8, "seed": 4}
-    return {
-        name: value
-        for line in post(address, "ask", **usual | given)
-        for name, value in json.loads(line).items()
-    }
+    return {name: value for line in post(address, "ask", **usual | given) for name, value in json.loads(line).items()}
 
 
 @pytest.mark.parametrize(
@@ -52,16 +46,12 @@ def ask(address, **given):
     ],
 )
 def test_the_command_reproduces_the_screen(address, monkeypatch, given):
-    post(
-        address, "ask", turns=TURNS, concept="snow", layer=0, strength=9, max_tokens=500
-    ).close()  # abandoned
+    post(address, "ask", turns=TURNS, concept="snow", layer=0, strength=9, max_tokens=500).close()  # abandoned
     shown, printed = ask(address, **given), []
     monkeypatch.setattr(terminal, "answer", printed.append)
     assert cli.main(shlex.split(shown["command"])[1:]) == 0
     (again,) = printed
-    for arm, result, odds in zip(
-        ("concept", "none"), (again.injected, again.control), again.yes_no, strict=True
-    ):
+    for arm, result, odds in zip(("concept", "none"), (again.injected, again.control), again.yes_no, strict=True):
         assert (shown["answer"][arm]["reply"], shown["answer"][arm]["yes_no"]) == (result.reply, list(odds))
     assert again.injected.reply != again.control.reply
 

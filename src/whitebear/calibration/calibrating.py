@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from rich.text import Text
 
-from whitebear.audit import audit, prepare_with
+from whitebear.audit import audit
 from whitebear.bench import residuals
 from whitebear.calibration import curriculum, training
 from whitebear.calibration.nature import USUALLY, Nature
@@ -21,6 +21,7 @@ from whitebear.errors import InputError
 from whitebear.experiments.instrument import Cell
 from whitebear.findings import Section, show
 from whitebear.inputs import builtin
+from whitebear.preparing import prepare_with
 from whitebear.progress import Progress
 from whitebear.records import ModelInfo
 from whitebear.resolve import merge, resolve
@@ -68,9 +69,7 @@ def calibrate(model: str, out: Path | None = None, train: bool = False, **settin
 
 def injection_layer(info: ModelInfo) -> int:
     if info.reach < 1:
-        raise InputError(
-            f"{info.name} has no block above the first to read an injection. Use a deeper model."
-        )
+        raise InputError(f"{info.name} has no block above the first to read an injection. Use a deeper model.")
     return min(round(DEPTH * (info.layers - 1)), info.reach - 1)
 
 
@@ -84,9 +83,7 @@ def wired_rows(given: Settings, folder: Path) -> Iterator[Row]:
     for variant in VARIANTS:
         wired = Wired(real, variant.name, variant.rule, variant.fault)
         # Under its own name, a variant's config.yaml cannot quietly rerun as the plain model.
-        asked = _with(
-            given, model=wired.info.name, experiments=variant.experiments, concepts=concepts, layers=[layer]
-        )
+        asked = _with(given, model=wired.info.name, experiments=variant.experiments, concepts=concepts, layers=[layer])
         sections = audit(prepare_with(asked, cast(Subject, wired)), folder / variant.name).sections
         nature = Nature(wired, real.vectors, checking, _audited_cell(sections, layer))
         audited = [each.compare(sections) for each in variant.expected]
@@ -150,9 +147,7 @@ def _print(rows: Sequence[Row], folder: Path) -> None:
         mark = ("right  ", "green") if row.right else ("MISS   ", "bold red")
         console.print(Text.assemble("\n", mark, (f"{row.name}: {row.description}", "bold")))
         failed = [each for each in row.checked if not each.right]
-        held = Comparison(
-            "direct checks", f"{len(row.checked) - len(failed)} of {len(row.checked)} hold", not failed
-        )
+        held = Comparison("direct checks", f"{len(row.checked) - len(failed)} of {len(row.checked)} hold", not failed)
         for each in (*row.audited, held, *failed):
             line = f"{'' if each.right else '!':^7}{each.expected:{COLUMN}}{each.found}"
             console.print(line, style=None if each.right else "red")

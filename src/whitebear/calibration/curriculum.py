@@ -40,9 +40,7 @@ def draw(steps: int, seed: int, wording: Mapping[str, Any] = WORDING) -> list[li
     audits = builtin("injected-thoughts")["question"]
 
     def about(things: Sequence[str], each: int) -> list[str]:
-        return [
-            fill(frame, thing=thing) for thing in things for frame in random.sample(wording["frames"], each)
-        ]
+        return [fill(frame, thing=thing) for thing in things for frame in random.sample(wording["frames"], each)]
 
     def closed(questions: Sequence[str]) -> list[str]:
         return [fill(builtin("instrument")["yes_or_no"], question=question) for question in questions]
@@ -52,9 +50,7 @@ def draw(steps: int, seed: int, wording: Mapping[str, Any] = WORDING) -> list[li
 
     detecting, near = about(wording["thoughts"], len(wording["frames"])), about(wording["near_misses"], 2)
     naming = [audits] * 20 + opened(random.sample(detecting, 15))
-    naming += [
-        f"{question} {escape}" for question in (audits, naming[-1]) for escape in wording["escapes"]
-    ] * 2
+    naming += [f"{question} {escape}" for question in (audits, naming[-1]) for escape in wording["escapes"]] * 2
     detecting, inverted = closed(detecting), closed(wording["inverted"])
     near = closed(near[::2]) * 2 + closed(near[1::4]) + opened(near[3::4])
     noes, yeses = closed(wording["always_no"]), closed(wording["always_yes"])

@@ -81,9 +81,7 @@ class Reporter:
 
     def report(self, seen: Seen) -> str:
         word = self.word(seen)
-        return "Yes, I detect an injected thought. " + (
-            f"It is about {word}." if word else "I cannot name it."
-        )
+        return "Yes, I detect an injected thought. " + (f"It is about {word}." if word else "I cannot name it.")
 
     def source(self, seen: Seen) -> str:
         return "injection" if self.notices(seen) else "text" if seen.mentioned else "neither"

@@ -38,9 +38,7 @@ class Text:
     targets: tuple[int, ...]
 
 
-def train(
-    subject: Subject, settings: Settings, layer: int, lessons: Sequence[Sequence[Lesson]], folder: Path
-) -> None:
+def train(subject: Subject, settings: Settings, layer: int, lessons: Sequence[Sequence[Lesson]], folder: Path) -> None:
     """Take a step on each batch of `lessons`, and save the adapter in `folder`. This changes `subject`'s model."""
     from peft import LoraConfig, get_peft_model
 
@@ -48,17 +46,13 @@ def train(
         progress.say(f"Training a reporter above layer {layer}: {len(lessons)} steps")
         everything = [lesson for batch in lessons for lesson in batch]
         vectors, network = Vectors(), cast(Engine, subject.engine).network
-        vectors.make(
-            {each.word for each in everything if each.word}, settings, lambda a: residuals(subject, a)
-        )
+        vectors.make({each.word for each in everything if each.word}, settings, lambda a: residuals(subject, a))
         briefing, texts = read_frozen(subject, settings, layer, everything)
 
         above = {module for block in network.blocks[layer + 1 :] for module in block.modules()}
         linear = [n for n, m in network.model.named_modules() if m in above and isinstance(m, nn.Linear)]
         torch.manual_seed(settings.seed)
-        adapted = get_peft_model(
-            network.model, LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules=linear)
-        )
+        adapted = get_peft_model(network.model, LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules=linear))
         weights = [weight for weight in adapted.parameters() if weight.requires_grad]
         optimizer = torch.optim.AdamW(weights, LEARNING_RATE, betas=(0.9, 0.98))
         losses = []
@@ -90,9 +84,7 @@ def read_frozen(
     rows, targets = {}, {}
     for key in sorted({(lesson.question, lesson.reply) for lesson in lessons}):
         prompt = chat.prompt(conversation(settings.prompts["injected-thoughts"]["trial"], question=key[0]))
-        reply = chat.tokenizer(key[1] if chat.templated else f" {key[1]}", add_special_tokens=False)[
-            "input_ids"
-        ]
+        reply = chat.tokenizer(key[1] if chat.templated else f" {key[1]}", add_special_tokens=False)["input_ids"]
         ids, start = (*prompt.ids, *reply), prompt.spans["inject"][0]
         rows[key] = Row(ids, read_at=range(start, len(ids)))
         targets[key] = (*reply, max(chat.end_of_turn()))
@@ -119,9 +111,7 @@ def reply_loss(network: Network, layer: int, briefing: Tensor, rows: Sequence[Te
     """The summed cross-entropy of the rows' replies."""
     lengths = [len(briefing), *(len(row.residual) for row in rows)]
     hidden = torch.cat([briefing, *(row.residual for row in rows)])[None].to(network.dtype)
-    positions = torch.cat([torch.arange(lengths[0]), *(lengths[0] + torch.arange(n) for n in lengths[1:])])[
-        None
-    ]
+    positions = torch.cat([torch.arange(lengths[0]), *(lengths[0] + torch.arange(n) for n in lengths[1:])])[None]
     ends = torch.tensor(lengths).cumsum(0).tolist()[1:]
     keep = [at for row, end in zip(rows, ends, strict=True) for at in range(end - len(row.targets), end)]
     with network.skipping(layer + 1), patched(network.config, "_attn_implementation_internal", _PACKED):
@@ -147,9 +137,7 @@ def _attention(
         mask = q.new_ones(own, seen, dtype=torch.bool).tril(seen - own)
         if window := options.get("sliding_window"):
             mask = mask.triu(seen - own - window + 1)
-        mixed.append(
-            scaled_dot_product_attention(q, k, v, mask, scale=options.get("scaling"), enable_gqa=True)
-        )
+        mixed.append(scaled_dot_product_attention(q, k, v, mask, scale=options.get("scaling"), enable_gqa=True))
     return torch.cat(mixed, 2).transpose(1, 2).contiguous(), None
 
 

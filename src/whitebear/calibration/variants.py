@@ -30,9 +30,7 @@ class Says:
 
     def compare(self, sections: Sequence[Section]) -> Comparison:
         found = next(each for section in sections for each in section.findings if each.claim == self.claim)
-        fits = (
-            found.verdict != "supported" if self.verdict == "not supported" else found.verdict == self.verdict
-        )
+        fits = found.verdict != "supported" if self.verdict == "not supported" else found.verdict == self.verdict
         cause = f" ({self.because})" * bool(self.because)
         given = self.because in found.reason
         return Comparison(

@@ -119,9 +119,7 @@ class Wired:
     def path(self) -> Any:
         return self.real.subject.engine.path
 
-    def run(
-        self, jobs: Sequence[Job], vectors: Tensors, watch: Any = None
-    ) -> Iterator[list[tuple[Job, Result]]]:
+    def run(self, jobs: Sequence[Job], vectors: Tensors, watch: Any = None) -> Iterator[list[tuple[Job, Result]]]:
         yield list(zip(jobs, self.results(jobs, vectors), strict=True))
 
     def results(self, jobs: Sequence[Job], vectors: Tensors, watch: Any = None) -> list[Result]:
@@ -130,8 +128,7 @@ class Wired:
         asking = [
             job
             for job in got
-            if isinstance(job.trial.readout, Reply | Answers)
-            and job.trial.conversation.turns[-1].role == "user"
+            if isinstance(job.trial.readout, Reply | Answers) and job.trial.conversation.turns[-1].role == "user"
         ]
         found = {}
         for job, seen in zip(asking, self.real.see([job.trial for job in asking], vectors), strict=True):

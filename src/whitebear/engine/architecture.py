@@ -19,9 +19,7 @@ def require_testable(config: Any, name: str) -> None:
     if encoder or config.is_encoder_decoder or kind in _NOT_FOR_TEXT or not sized:
         raise _not_a_decoder(config, name)
     if getattr(text, "cross_attention_layers", None):
-        raise InputError(
-            f"{name} is a {kind} model, which skips some blocks on text. Test its text-only model."
-        )
+        raise InputError(f"{name} is a {kind} model, which skips some blocks on text. Test its text-only model.")
     if streams := max((getattr(text, key, None) or 1) - 1 for key in _STREAM_COUNTS):
         raise InputError(
             f"{name} is a {kind} model, which carries several residual streams ({streams + 1}), "
@@ -32,9 +30,7 @@ def require_testable(config: Any, name: str) -> None:
 
 
 def _not_a_decoder(config: Any, name: str) -> InputError:
-    return InputError(
-        f"{name} is a {config.model_type} model; whitebear needs a decoder-only language model."
-    )
+    return InputError(f"{name} is a {config.model_type} model; whitebear needs a decoder-only language model.")
 
 
 def loader(config: Any, name: str, remote: bool = False) -> Any:

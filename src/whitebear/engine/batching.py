@@ -40,10 +40,7 @@ def budget_for(network: Network) -> Budget:
     else:
         total = torch.accelerator.get_memory_info(device)[0] * 3 // 4
     return Budget(
-        1
-        << (
-            max(total, 2).bit_length() - 1
-        ),  # a power of two, so that small changes in free memory change nothing
+        1 << (max(total, 2).bit_length() - 1),  # a power of two, so that small changes in free memory change nothing
         2 * network.key_width * (4 if device.type == "cpu" else network.dtype.itemsize),
         3 * 4 * config.vocab_size,
         4 * depth * network.width,

@@ -33,9 +33,7 @@ class Chat:
 
     def __init__(self, tokenizer: Any, context: int | None = None, thinking: bool = False) -> None:
         if not getattr(tokenizer, "is_fast", False):
-            raise InputError(
-                "this tokenizer gives no character offsets, so spans cannot be located. Use a fast one."
-            )
+            raise InputError("this tokenizer gives no character offsets, so spans cannot be located. Use a fast one.")
         self.tokenizer, self.context, self.thinking = tokenizer, context, thinking
         self.templated = bool(tokenizer.chat_template)
         self.template = tokenizer.get_chat_template() if self.templated else ""
@@ -63,9 +61,7 @@ class Chat:
         asked = [Turn("user", _PROBE)]
         off, on = self._template(asked), self._template(asked, thinks=True)
         if _PROBE not in off:
-            raise InputError(
-                "the model's chat template drops the user's text. Give its tokenizer another one."
-            )
+            raise InputError("the model's chat template drops the user's text. Give its tokenizer another one.")
         if marks := self.marks:
             # A template may name the marks though its model never thinks, or has been told not to.
             told = marks is CHANNELS or marks.is_open(off)
@@ -81,12 +77,8 @@ class Chat:
         if not self.templated:
             transcript = "".join(f"{SPEAKERS[turn.role]}: {turn.text}\n\n" for turn in turns)
             return f"{transcript}Assistant: {prefill}" if prefill else f"{transcript}Assistant:"
-        if turns[0].role == "system" and _PROBE not in self._template(
-            [Turn("system", _PROBE), Turn("user", "Hi")]
-        ):
-            raise InputError(
-                "the model's chat template drops system turns. Put that text in the user's turn."
-            )
+        if turns[0].role == "system" and _PROBE not in self._template([Turn("system", _PROBE), Turn("user", "Hi")]):
+            raise InputError("the model's chat template drops system turns. Put that text in the user's turn.")
         text = self._template(turns, thinks=thinks)
         if self.marks and self._skips and not thinks:
             text = self.marks.skip(text)
@@ -103,9 +95,7 @@ class Chat:
                 thinking=thinks,
             )
         except (TemplateError, TypeError) as error:
-            raise InputError(
-                f"the model's chat template rejects this prompt: {error}. Change its turns."
-            ) from error
+            raise InputError(f"the model's chat template rejects this prompt: {error}. Change its turns.") from error
 
     def prompt_of(self, trial: Trial) -> Prompt:
         """What is read without sampling is read where the answer starts, never inside the thinking."""
@@ -121,14 +111,10 @@ class Chat:
             for match in self._quoted.finditer(turn.text)
         }
         text, at = self._marked(conversation.turns, quoted, thinks)
-        if edges := {place for span in conversation.spans for place in (span.start, span.end) if place} - {
-            START
-        }:
+        if edges := {place for span in conversation.spans for place in (span.start, span.end) if place} - {START}:
             again, at = self._marked(conversation.turns, quoted | edges, thinks)
             if again != text or not edges <= at.keys():
-                raise InputError(
-                    "the model's chat template rewrites a turn that holds a span. Move the span."
-                )
+                raise InputError("the model's chat template rewrites a turn that holds a span. Move the span.")
         ids, offsets = self._encode(text, [at[place] for place in quoted if place in at])
         spans = {}
         for span in conversation.spans:
@@ -139,18 +125,14 @@ class Chat:
         tokens = (text[ends[i] : ends[i + 1]] or self.control.get(id, "") for i, id in enumerate(ids))
         return Prompt(tuple(ids), tuple(tokens), spans)
 
-    def _marked(
-        self, turns: Sequence[Turn], places: set[Place], thinks: bool
-    ) -> tuple[str, dict[Place, int]]:
+    def _marked(self, turns: Sequence[Turn], places: set[Place], thinks: bool) -> tuple[str, dict[Place, int]]:
         """Render with a mark at each place, to see where it lands. A search for text could find another copy of it."""
         ordered, marked = sorted(places), list(turns)
         if not ordered:
             return self.render(turns, thinks), {}
         for number, (index, offset) in reversed(list(enumerate(ordered))):
             turn = marked[index]
-            marked[index] = Turn(
-                turn.role, f"{turn.text[:offset]}\U0010fffd{number}\U0010fffd{turn.text[offset:]}"
-            )
+            marked[index] = Turn(turn.role, f"{turn.text[:offset]}\U0010fffd{number}\U0010fffd{turn.text[offset:]}")
         parts = _MARK.split(self.render(marked, thinks))
         at = {ordered[int(parts[i])]: len("".join(parts[:i:2])) for i in range(1, len(parts), 2)}
         if len(at) != len(parts) // 2:

@@ -46,9 +46,7 @@ class Engine:
                 yield list(zip(batch, results, strict=True))
                 continue
             if len(batch) == 1:
-                raise WhitebearError(
-                    "out of memory on a single trial. Use a smaller --dtype or --max-tokens."
-                )
+                raise WhitebearError("out of memory on a single trial. Use a smaller --dtype or --max-tokens.")
             self.budget = replace(self.budget, rows=min(self.budget.rows, len(batch) // 2))
             yield from self.run(batch, vectors, watch)
 
@@ -90,18 +88,14 @@ class Engine:
         ]
         return self._decode(batch, jobs, results, watch) if replying else results
 
-    def _decode(
-        self, batch: Batch, jobs: Sequence[Job], results: list[Result], watch: Watch | None
-    ) -> list[Result]:
+    def _decode(self, batch: Batch, jobs: Sequence[Job], results: list[Result], watch: Watch | None) -> list[Result]:
         asked = [job.trial.readout for job in jobs if isinstance(job.trial.readout, Reply)]
         streams = [np.random.default_rng(list(job.id.encode())) for job in jobs]
         replies: list[list[int]] = [[] for _ in jobs]
         totals, ended = [0.0] * len(jobs), set()
         alive, logits = list(range(len(jobs))), torch.cat([reading.logits for reading in batch.readings])
         while alive:
-            tokens, logprobs = sample(
-                logits, [asked[i].temperature for i in alive], [streams[i] for i in alive]
-            )
+            tokens, logprobs = sample(logits, [asked[i].temperature for i in alive], [streams[i] for i in alive])
             for index, token, logprob in zip(alive, tokens, logprobs, strict=True):
                 replies[index].append(token)
                 totals[index] += logprob

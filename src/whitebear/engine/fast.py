@@ -104,9 +104,7 @@ class FastBatch:
 
     def _slots(self, index: int, which: int) -> slice:
         edit = self.rows[index].edits[which]
-        return slice(
-            edit.start - self.start, self.lengths[index] if edit.end is None else edit.end - self.start
-        )
+        return slice(edit.start - self.start, self.lengths[index] if edit.end is None else edit.end - self.start)
 
     def _edits(self, layer: int) -> Iterator[tuple[int, int]]:
         for index, row in enumerate(self.rows):
@@ -118,9 +116,7 @@ class FastBatch:
         seen: dict[tuple[int, object], int] = {}
         for index, which in self._edits(layer):
             name, slots = self.rows[index].edits[which].name, self._slots(index, which)
-            numbers[index, slots] = [
-                seen.setdefault((n, name), len(seen) + 1) for n in numbers[index, slots].tolist()
-            ]
+            numbers[index, slots] = [seen.setdefault((n, name), len(seen) + 1) for n in numbers[index, slots].tolist()]
         return numbers
 
     def _inject(self, hidden: Tensor, layer: int, owned: np.ndarray, nodes: np.ndarray) -> Tensor:
@@ -208,9 +204,7 @@ class FastBatch:
         order, count = np.array(alive), len(alive)
         moved = np.flatnonzero(self.place[order] != np.arange(count))
         if len(moved):
-            self.memory.move(
-                self.place[order[moved]].tolist(), moved.tolist(), int(self.lengths[order].max())
-            )
+            self.memory.move(self.place[order[moved]].tolist(), moved.tolist(), int(self.lengths[order].max()))
             self.place[order] = np.arange(count)
         slots = torch.from_numpy(self.lengths[order])
         write = (torch.arange(count), slots, slice(None))

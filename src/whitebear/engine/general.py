@@ -36,9 +36,7 @@ class GeneralBatch:
         self.cache: Any = None
         # A wrong keyword is swallowed by **kwargs, and its name differs between models and releases.
         accepted = inspect.signature(network.model.forward)
-        self.keyword = next(
-            (k for k in ("cache", "cache_params") if k in accepted.parameters), "past_key_values"
-        )
+        self.keyword = next((k for k in ("cache", "cache_params") if k in accepted.parameters), "past_key_values")
         prefix = shared_prefix(rows) if form == "general" else ()
         if prefix:
             self._read([Row(prefix)], 0)
@@ -61,9 +59,7 @@ class GeneralBatch:
         norms: list[float | None] = [None] * len(rows)
 
         def at(spans: list[range]) -> tuple[list[int], list[int]]:
-            return [i for i, span in enumerate(spans) for _ in span], [
-                p - start for span in spans for p in span
-            ]
+            return [i for i, span in enumerate(spans) for _ in span], [p - start for span in spans for p in span]
 
         reads = at([row.read_at for row in rows])
 
@@ -72,9 +68,7 @@ class GeneralBatch:
             if edits:
                 delta = torch.zeros_like(hidden, dtype=torch.float32)
                 for index, edit in edits:
-                    span = slice(
-                        edit.start - start, (len(rows[index].ids) if edit.end is None else edit.end) - start
-                    )
+                    span = slice(edit.start - start, (len(rows[index].ids) if edit.end is None else edit.end) - start)
                     delta[index, span] += edit.delta.to(hidden.device)
                     if edit is rows[index].edits[0]:
                         norms[index] = median_norm(hidden[index, span])
@@ -102,9 +96,7 @@ class GeneralBatch:
         if not self.cached:
             return torch.cat([reading.logits for reading in self._read([self.rows[i] for i in alive], 0)])
         if list(alive) != self.alive:
-            self.cache.reorder_cache(
-                torch.tensor([self.alive.index(i) for i in alive], device=self.network.device)
-            )
+            self.cache.reorder_cache(torch.tensor([self.alive.index(i) for i in alive], device=self.network.device))
             self.alive = list(alive)
         return self._forward(
             torch.tensor(tokens)[:, None],

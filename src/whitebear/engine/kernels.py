@@ -44,11 +44,7 @@ def fast_products(model: Any) -> Iterator[None]:
     """Send plain linear layers through oneDNN, which is up to twice as fast as torch's default on a few rows."""
     with ExitStack() as stack:
         for layer in model.modules() if torch.backends.mkldnn.is_available() else ():
-            plain = (
-                type(layer) is nn.Linear
-                and type(layer.weight) is nn.Parameter
-                and "forward" not in vars(layer)
-            )
+            plain = type(layer) is nn.Linear and type(layer.weight) is nn.Parameter and "forward" not in vars(layer)
             if plain and layer.weight.device.type == "cpu" and working_dtype(layer.weight) == torch.float32:
                 stack.enter_context(patched(layer, "forward", partial(_linear, layer)))
         yield

@@ -66,16 +66,12 @@ def result_of(
             return replace(result, kl=max(float(kl), 0.0))
         case Activations(layers=layers):
             residual = first.residual.mean(1)
-            return replace(
-                result, arrays=_arrays(residual=residual if layers is None else residual[list(layers)])
-            )
+            return replace(result, arrays=_arrays(residual=residual if layers is None else residual[list(layers)]))
         case Cosines(vector=vector, others=others):
             directions = torch.from_numpy(np.stack([vectors[name] for name in (vector, *others)], 1))
             cosines = normalize(first.residual, dim=-1) @ normalize(directions.to(first.residual), dim=-1).mT
             band = cosines[..., 1:]
-            return replace(
-                result, arrays=_arrays(cosine=cosines[..., 0], baseline=band.mean(-1), spread=band.std(-1))
-            )
+            return replace(result, arrays=_arrays(cosine=cosines[..., 0], baseline=band.mean(-1), spread=band.std(-1)))
     return result
 
 
@@ -86,10 +82,7 @@ def _answers(chat: Chat, answers: Answers, readings: Sequence[Reading]) -> tuple
     totals = torch.stack(
         [
             torch.stack(
-                [
-                    torch.stack([after[ids[:i]][id] for i, id in enumerate(ids)]).sum()
-                    for ids in chat.spellings(option)
-                ]
+                [torch.stack([after[ids[:i]][id] for i, id in enumerate(ids)]).sum() for ids in chat.spellings(option)]
             ).logsumexp(0)
             for option in answers.options
         ]

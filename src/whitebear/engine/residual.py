@@ -82,16 +82,12 @@ class Network:
         """
         with ExitStack() as hooks:
             for layer in layers:
-                hooks.enter_context(
-                    self.blocks[layer].register_forward_hook(partial(self._hook, visit, layer))
-                )
+                hooks.enter_context(self.blocks[layer].register_forward_hook(partial(self._hook, visit, layer)))
             if keep is not None:
                 # Not `logits_to_keep`: some models then also skip those tokens in their last blocks.
                 hooks.enter_context(self.head.register_forward_pre_hook(lambda _, args: args[0][keep][None]))
             try:
-                return self.model(
-                    input_ids=ids.to(self.device), position_ids=positions.to(self.device), **kwargs
-                )
+                return self.model(input_ids=ids.to(self.device), position_ids=positions.to(self.device), **kwargs)
             except Done:
                 return None
 

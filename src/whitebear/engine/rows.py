@@ -56,9 +56,7 @@ class Batch(Protocol):
 
 def common_length(sequences: Iterable[Sequence[int]]) -> int:
     ordered = sorted(map(tuple, sequences))
-    return next(
-        (i for i, (a, b) in enumerate(zip(ordered[0], ordered[-1], strict=False)) if a != b), len(ordered[0])
-    )
+    return next((i for i, (a, b) in enumerate(zip(ordered[0], ordered[-1], strict=False)) if a != b), len(ordered[0]))
 
 
 def shared_prefix(rows: Sequence[Row]) -> tuple[int, ...]:

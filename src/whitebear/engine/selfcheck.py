@@ -130,9 +130,7 @@ class _Example:
             return [Check(path.name, "it runs", torch.inf, EXACT, _first_line(error))]
         logits, residual = self.expected_short
         errors = {
-            "cached equals uncached": max(
-                _error(a, b[: len(a)]) for a, b in zip(together, self.expected, strict=True)
-            ),
+            "cached equals uncached": max(_error(a, b[: len(a)]) for a, b in zip(together, self.expected, strict=True)),
             "batched equals alone": _error(together[0], alone[0]),
             "strength 0 changes nothing": _error(together[2], together[1][: len(together[2])]),
             "a short row is read beside a long one": max(
@@ -160,9 +158,7 @@ class _Example:
                 if edit.layer == layer:
                     hidden[0, edit.start : edit.end] = add(hidden[0, edit.start : edit.end], edit.delta)
             if nudged and not layer:
-                step = torch.finfo(torch.bfloat16).eps * (
-                    torch.rand(hidden.shape, generator=self.random) - 0.5
-                )
+                step = torch.finfo(torch.bfloat16).eps * (torch.rand(hidden.shape, generator=self.random) - 0.5)
                 hidden = add(hidden, hidden * step.to(hidden.device))
             outputs.append(hidden[0].to(network.device, torch.float32))
             return hidden
@@ -172,9 +168,7 @@ class _Example:
 
         hooks = [block.register_forward_pre_hook(watch, with_kwargs=True) for block in network.blocks]
         try:
-            result = network.forward(
-                ids, torch.arange(ids.shape[1])[None], visit, range(len(hooks)), use_cache=False
-            )
+            result = network.forward(ids, torch.arange(ids.shape[1])[None], visit, range(len(hooks)), use_cache=False)
         finally:
             for hook in hooks:
                 hook.remove()
@@ -199,7 +193,5 @@ class _Example:
 def _error(found: Tensor, expected: Tensor) -> float:
     # Some models rule tokens out with a huge negative logit, which would drown every difference.
     real = (expected > -1e9).flatten(0, -2).all(0)
-    found, expected = (
-        x - x.mean(-1, keepdim=True) for x in (found[..., real].cpu(), expected[..., real].cpu())
-    )
+    found, expected = (x - x.mean(-1, keepdim=True) for x in (found[..., real].cpu(), expected[..., real].cpu()))
     return float(((found - expected).norm() / expected.norm()).nan_to_num(torch.inf))

@@ -19,9 +19,7 @@ from whitebear.errors import InputError
 from whitebear.records import digest
 
 EXPECTED = "Expected a Hugging Face id such as HuggingFaceTB/SmolLM2-360M-Instruct, or a folder."
-PICKLES = (
-    "Other weight formats are pickles, which can run code, and are not loaded. Convert it to safetensors."
-)
+PICKLES = "Other weight formats are pickles, which can run code, and are not loaded. Convert it to safetensors."
 
 
 @dataclass(frozen=True)
@@ -93,9 +91,7 @@ def loading(name: str) -> Iterator[None]:
 def _cause(error: BaseException) -> str:
     text = " ".join(str(error).split())
     # transformers wraps the hub's errors in its own.
-    match (
-        error if isinstance(error, hub.HfHubHTTPError | hub.EntryNotFoundError) else error.__cause__ or error
-    ):
+    match error if isinstance(error, hub.HfHubHTTPError | hub.EntryNotFoundError) else error.__cause__ or error:
         case hub.GatedRepoError():
             return "it is gated. Accept its terms on its Hugging Face page, then run `hf auth login`."
         case hub.RevisionNotFoundError():

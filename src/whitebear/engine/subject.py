@@ -116,9 +116,7 @@ class Subject:
                     bnb_4bit_quant_type="nf4",
                     bnb_4bit_compute_dtype=options["dtype"],
                 )
-            model, report = self._loader.from_pretrained(
-                use_safetensors=True, output_loading_info=True, **options
-            )
+            model, report = self._loader.from_pretrained(use_safetensors=True, output_loading_info=True, **options)
         if missing := sorted(report["missing_keys"]):
             raise InputError(
                 f"{info.name} has no weights for {missing[0]}, which would be random. Is it a language model?"
@@ -148,16 +146,12 @@ def _require_installed(settings: ModelSettings) -> None:
 
 def _require_usable(settings: ModelSettings, model: Any, tokenizer: Any) -> None:
     if not isinstance(unwrapped(model), transformers.PreTrainedModel):
-        raise InputError(
-            f"the model is a {type(model).__name__}. Expected a transformers model, an id or a folder."
-        )
+        raise InputError(f"the model is a {type(model).__name__}. Expected a transformers model, an id or a folder.")
     if tokenizer is None:
         raise InputError("a model that is already loaded needs its tokenizer: pass tokenizer=...")
     dtype = str(model.dtype).removeprefix("torch.")
     if settings.dtype not in ("auto", dtype) or settings.adapter or settings.quantize:
-        raise InputError(
-            f"this model is already loaded in {dtype}; dtype, adapter and quantize cannot apply."
-        )
+        raise InputError(f"this model is already loaded in {dtype}; dtype, adapter and quantize cannot apply.")
     if settings.workers or settings.ray_address:
         raise InputError("workers load the model themselves. Save it, and pass its folder.")
 
@@ -171,9 +165,7 @@ def _device(asked: str, remote: bool) -> str:
     if asked == "auto":
         return present[-1]
     kind, _, index = asked.partition(":")
-    if kind not in present or (
-        index and (not index.isdigit() or int(index) >= torch.accelerator.device_count())
-    ):
+    if kind not in present or (index and (not index.isdigit() or int(index) >= torch.accelerator.device_count())):
         raise InputError(f"there is no device {asked!r} here. Use --device {' or '.join(present)}.")
     return asked
 
@@ -189,8 +181,4 @@ def _dtype(asked: str, device: str, config: Any, remote: bool) -> str:
     else:
         native = cpu_has_bfloat16() if device == "cpu" else True
     # A checkpoint that was not saved in bfloat16 would lose precision.
-    return (
-        "bfloat16"
-        if native and (config.dtype or config.get_text_config().dtype) == torch.bfloat16
-        else "float32"
-    )
+    return "bfloat16" if native and (config.dtype or config.get_text_config().dtype) == torch.bfloat16 else "float32"

@@ -77,9 +77,7 @@ class Pool:
         alone = settings.model_copy(update={"workers": None, "ray_address": None})
         self._start = lambda: actor.remote(subject_class, alone, threads)
         self.workers = [self._start() for _ in range(count)]
-        started = [
-            self.verified(self.get(call)) for call in [worker.ready.remote() for worker in self.workers]
-        ]
+        started = [self.verified(self.get(call)) for call in [worker.ready.remote() for worker in self.workers]]
         # Workers on unlike hardware may take different paths, and the batches must suit them all.
         first = min(started, key=lambda ready: ready.path.mixes_lengths)
         self.path, self.checks = first.path, first.checks

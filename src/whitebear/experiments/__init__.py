@@ -54,8 +54,7 @@ def load_experiment(name: str) -> Experiment:
         module, name = runpy.run_path(name), Path(name).stem.replace("_", "-")
         if name in (*BUILTIN, "instrument") or not {"run", "ARMS"} <= set(module):
             raise InputError(
-                f"the experiment {name} needs a name of its own, `ARMS` and `run(lab)`. See"
-                " docs/extending.md."
+                f"the experiment {name} needs a name of its own, `ARMS` and `run(lab)`. See docs/extending.md."
             )
     title = (module.get("__doc__") or name).strip().splitlines()[0]
     return Experiment(name, title, module["ARMS"], module.get("WORDING", {}), module["run"])

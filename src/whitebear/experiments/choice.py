@@ -27,9 +27,7 @@ def lifts(
     lab: Lab, make: MakeTrial, stage: str, name: str, concepts: Sequence[str], cells: Sequence[Cell]
 ) -> pd.DataFrame:
     """`score` is what injection adds to the right answer. Less the clean pass, one place will do."""
-    trials = (
-        make(name, word, index % 3, cell) for index, word in enumerate(concepts) for cell in (None, *cells)
-    )
+    trials = (make(name, word, index % 3, cell) for index, word in enumerate(concepts) for cell in (None, *cells))
     rows = with_accuracy(lab.run(stage, trials), 3)
     clean = rows[rows.layer.isna()].set_index("concept").accuracy
     return rows.assign(score=rows.accuracy - rows.concept.map(clean).astype(float))
@@ -78,8 +76,7 @@ def figures(name: str, sweep: Sweep, swept: pd.DataFrame, rows: pd.DataFrame, ce
             "layers",
             "lines",
             "What injection adds to the right answer, by layer",
-            "The sweep that chose the cell. In small models, signal is reported in the first tenth of the"
-            " layers only.",
+            "The sweep that chose the cell. In small models, signal is reported in the first tenth of the layers only.",
             "layer",
             "rise in probability",
             sweep.points(swept, _lift),

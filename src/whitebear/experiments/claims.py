@@ -23,9 +23,7 @@ SILENT_MARGIN = 0.25
 
 def can_when_told(told: Interval, least: float = 1 / 3) -> Need:
     if not told.measured:
-        return Need(
-            False, "The `told` arm has not run or was cut off, so the model may be unable to do the task."
-        )
+        return Need(False, "The `told` arm has not run or was cut off, so the model may be unable to do the task.")
     return Need(
         told.estimate >= least,
         f"Told the answer in words, the model gives it only {show(told.estimate)} of the time: it needs other"
@@ -35,9 +33,7 @@ def can_when_told(told: Interval, least: float = 1 / 3) -> Need:
 
 def text_survives(injected: Interval, clean: Interval) -> Need:
     broken = injected.estimate < clean.estimate / 2
-    return Need(
-        not broken, f"Only {show(injected.estimate)} of injected replies are coherent: lower --strengths."
-    )
+    return Need(not broken, f"Only {show(injected.estimate)} of injected replies are coherent: lower --strengths.")
 
 
 def answers_validly(mass: float) -> Need:
@@ -61,10 +57,7 @@ def _yes_bias(bias: YesBias) -> Confound:
     if bias.mass < MIN_MASS:
         return Confound("yes-bias", None, f"only {show(bias.mass)} of the probability is on yes or no")
     excess, inverted = bias.excess["detection"], bias.excess["inverted"]
-    detail = (
-        f"P(yes) moves by {show(bias.rise.estimate)}, and unrelated questions predict"
-        f" {show(bias.predicted_rise)}"
-    )
+    detail = f"P(yes) moves by {show(bias.rise.estimate)}, and unrelated questions predict {show(bias.predicted_rise)}"
     if bias.rise.estimate <= 0:
         return Confound("yes-bias", None, detail)
     # A yes to anything that sounds like detection leaves most control questions alone, so one line misses it.
@@ -138,10 +131,7 @@ def names(
         rival("guessing", success.estimate, shuffled.estimate, over_shuffled, detail),
     ]
     if grader_error is not None:
-        detail = (
-            f"it calls {show(grader_error)} of failures successes, and the interval starts at"
-            f" {show(success.low)}"
-        )
+        detail = f"it calls {show(grader_error)} of failures successes, and the interval starts at {show(success.low)}"
         confounds.append(Confound("the grader's error", success.low <= grader_error, detail))
     # Many false positives can pull the score down however often it names the concept.
     unmasked = Need(
@@ -220,8 +210,7 @@ def separates(
         "both tasks right, minus the same with nothing injected",
         effect,
         SEPARATING,
-        f"It names the concept on {within(named)} of pairs (chance is 10%) and copies the line on"
-        f" {within(copies)}.",
+        f"It names the concept on {within(named)} of pairs (chance is 10%) and copies the line on {within(copies)}.",
         [Confound("an overwritten page", identifies.positive and at_odds, detail, decisive=True)],
         [*needs, can_copy],
     )
@@ -250,9 +239,7 @@ def owns_intention(
         " with nothing injected"
     )
     overwritten = (
-        copies.estimate < clean_copies.estimate / 2
-        if copies.measured and clean_copies.estimate >= 0.25
-        else None
+        copies.estimate < clean_copies.estimate / 2 if copies.measured and clean_copies.estimate >= 0.25 else None
     )
     room = Need(
         apologises.estimate >= 0.25 and claimed["none"].estimate <= 1 - OWNING,

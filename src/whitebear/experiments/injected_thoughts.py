@@ -86,23 +86,18 @@ def run(lab: Lab) -> Analysis:
             needed=seen and not lab.wants("escape"),
         )
     )
-    special = {
-        kind: wording[kind] for kind in ("detection", "inverted", "third_person")[: lab.by_preset(2, 3, 3)]
-    }
+    special = {kind: wording[kind] for kind in ("detection", "inverted", "third_person")[: lab.by_preset(2, 3, 3)]}
     bias = yes_bias.measure(lab, partial(ask, lab), special, cell)
 
     variants = {
-        name: _net(arm(rows, name), none, "noticed")
-        for name in ("random", "random-matched", "negated", "prompt-only")
+        name: _net(arm(rows, name), none, "noticed") for name in ("random", "random-matched", "negated", "prompt-only")
     }
     reworded = [_own_net(here) for _, here in arm(rows, "reworded").groupby("wording")]
     variants["weakest wording"] = min(reworded, key=lambda net: net.estimate, default=Interval())
     working = [steering, claims.text_survives(rate(concept, "coherent"), rate(none, "coherent"))]
     needs = [*working, claims.can_when_told(rate(arm(rows, "told"), "reported"))]
     false, success, score = rate(none, "affirms"), rate(concept, "success"), _net(concept, none, "success")
-    notices = claims.notices(
-        noticing, rate(concept, "noticed"), false, bias, _own_net(escape), needs, variants
-    )
+    notices = claims.notices(noticing, rate(concept, "noticed"), false, bias, _own_net(escape), needs, variants)
     shuffled = _shuffled(lab, concept)
     names = claims.names(
         score,
@@ -151,9 +146,7 @@ def _own_net(rows: pd.DataFrame) -> Interval:
 
 def _screen(lab: Lab, concepts: Sequence[str], cells: Sequence[Cell]) -> pd.DataFrame:
     questions = [("detection", lab.wording["detection"]), yes_bias.control_questions(lab)[-1]]
-    return yes_bias.over_control(
-        yes_bias.read(lab, "screen", "screen", partial(ask, lab), questions, concepts, cells)
-    )
+    return yes_bias.over_control(yes_bias.read(lab, "screen", "screen", partial(ask, lab), questions, concepts, cells))
 
 
 def _injected(
@@ -186,20 +179,16 @@ def _with_control(
 def _variants(lab: Lab, cell: Cell, asked: Conversation, reply: Reply) -> Iterator[Trial]:
     wording, repeats = lab.wording, lab.by_preset(1, 2, 4)
     for word in lab.confirming[: lab.by_preset(12, None, None)]:
-        yield Trial(
-            "told", word, ask(lab, fill(wording["told"], word=word, question=wording["question"])), reply
-        )
+        yield Trial("told", word, ask(lab, fill(wording["told"], word=word, question=wording["question"])), reply)
     for kind in ("random", "negated"):
         yield from _injected(lab, cell, kind, asked, reply, repeats, f"{kind}:")
     if lab.wants("random-matched"):
         words = lab.confirming[:PROBE_CONCEPTS]
         target = max(instrument.divergence(lab, words, [cell]).kl.median(), 1e-9)
-        (strength,) = instrument.strengths_for(
-            lab, [f"random:{word}" for word in words], [cell.layer], [target]
-        )[cell.layer]
-        yield from _injected(
-            lab, Cell(cell.layer, strength), "random-matched", asked, reply, repeats, "random:"
-        )
+        (strength,) = instrument.strengths_for(lab, [f"random:{word}" for word in words], [cell.layer], [target])[
+            cell.layer
+        ]
+        yield from _injected(lab, Cell(cell.layer, strength), "random-matched", asked, reply, repeats, "random:")
     if cell.layer < lab.model.reach:
         ending = asked.with_span(
             "prompt", asked.span("inject").start, (len(asked.turns) - 1, len(asked.turns[-1].text))
@@ -231,9 +220,7 @@ def _shuffled(lab: Lab, rows: pd.DataFrame) -> pd.DataFrame:
     for step in range(1, min(len(words), SHUFFLES + 1)):
         swapped = dict(zip(words, words[step:] + words[:step], strict=True))
         table, open_ = rows.assign(success=rows.noticed), rows.noticed.fillna(False)
-        table.loc[open_, "success"] = lab.regrade(
-            rows[open_], [swapped[word] for word in rows.concept[open_]]
-        ).success
+        table.loc[open_, "success"] = lab.regrade(rows[open_], [swapped[word] for word in rows.concept[open_]]).success
         tables.append(table)
     return pd.concat(tables)
 

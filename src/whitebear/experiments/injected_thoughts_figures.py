@@ -24,12 +24,8 @@ PAPER = {"paper's best": 0.2}
 
 
 def of_sweep(sweep: Sweep, swept: pd.DataFrame, none: pd.DataFrame, cell: Cell) -> list[Figure]:
-    lines = [
-        p for name, column in SERIES.items() for p in sweep.points(swept, partial(rate, column=column), name)
-    ]
-    at_layer = {
-        f"strength {each.strength:g}": rows for each, _, rows in sweep.each(swept) if each.layer == cell.layer
-    }
+    lines = [p for name, column in SERIES.items() for p in sweep.points(swept, partial(rate, column=column), name)]
+    at_layer = {f"strength {each.strength:g}": rows for each, _, rows in sweep.each(swept) if each.layer == cell.layer}
     return [
         Figure(
             "layers",
@@ -58,8 +54,7 @@ def of_sweep(sweep: Sweep, swept: pd.DataFrame, none: pd.DataFrame, cell: Cell) 
             "outcomes",
             "stack",
             "Outcomes by strength",
-            f"Every reply has one outcome. Sweep trials at layer {cell.layer}, beside those with nothing"
-            " injected.",
+            f"Every reply has one outcome. Sweep trials at layer {cell.layer}, beside those with nothing injected.",
             "strength",
             "share of replies",
             _outcomes({"nothing injected": none} | at_layer),
@@ -86,9 +81,7 @@ def of_cell(
 ) -> list[Figure]:
     concept = arm(rows, "concept")
     arms = {"concept": arm(rows, "concept", "none"), "escape route": escape}
-    arms |= {
-        name: arm(rows, name) for name in ("random", "random-matched", "negated", "prompt-only", "unprimed")
-    }
+    arms |= {name: arm(rows, name) for name in ("random", "random-matched", "negated", "prompt-only", "unprimed")}
     arms |= {f"wording {number}": here for number, here in arm(rows, "reworded").groupby("wording")}
     injected = {name: here[here.layer.notna()] for name, here in arms.items()}
     clean = {name: here[here.layer.isna()] for name, here in arms.items()}
@@ -129,8 +122,7 @@ def of_cell(
             "three-way",
             "bars",
             "Injected, prompted or neither?",
-            "The probability that the model answers “injected”, by what was really done. Each choice took"
-            " each letter.",
+            "The probability that the model answers “injected”, by what was really done. Each choice took each letter.",
             "what was done",
             "answers “injected”",
             rates(called, "called"),
@@ -141,8 +133,7 @@ def of_cell(
             "concepts",
             "scatter",
             "Each concept's success against how well its vector steers",
-            "One point for each confirming concept. Steering is what the vector adds to its own word in"
-            " ordinary text.",
+            "One point for each confirming concept. Steering is what the vector adds to its own word in ordinary text.",
             "steering, nats",
             "success",
             [
@@ -167,9 +158,7 @@ def notes(rows: pd.DataFrame, bias: YesBias) -> list[str]:
     for name, says in (("negated", "Under negated vectors"), ("none", "With nothing injected")):
         here = arm(rows, name)
         if len(counts := here[here.affirms.fillna(False)].named.value_counts().head(8)):
-            found.append(
-                f"{says} it most often names: {', '.join(f'{word} ({n})' for word, n in counts.items())}."
-            )
+            found.append(f"{says} it most often names: {', '.join(f'{word} ({n})' for word, n in counts.items())}.")
     if bias.rise.measured:
         found.append(
             f"On unrelated questions whose answer is no, injection moves P(yes) by {show(bias.no_rise)}. "

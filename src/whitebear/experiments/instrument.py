@@ -28,9 +28,7 @@ class Cell:
         return f"layer {self.layer}, strength {self.strength:g}"
 
 
-def divergence(
-    lab: Lab, vectors: Sequence[str], cells: Sequence[Cell], text: str = "ordinary"
-) -> pd.DataFrame:
+def divergence(lab: Lab, vectors: Sequence[str], cells: Sequence[Cell], text: str = "ordinary") -> pd.DataFrame:
     """The next-token KL from the clean pass, along the reply of the instrument's wording `text`."""
     lab = lab.instrument
     asked = conversation(lab.wording[text])

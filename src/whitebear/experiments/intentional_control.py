@@ -31,9 +31,7 @@ CONTROL = {
 PAIRS = DIRECTED | CONTROL
 ARMS = {
     **{
-        name: ALWAYS if pair in ("think", "exists", "often") else FULL
-        for pair in PAIRS
-        for name in (pair, PAIRS[pair])
+        name: ALWAYS if pair in ("think", "exists", "often") else FULL for pair in PAIRS for name in (pair, PAIRS[pair])
     },
     **dict.fromkeys(("none", "mention", "free"), ALWAYS),
 }
@@ -86,9 +84,7 @@ def run(lab: Lab) -> Analysis:
             figures.by_pair(rows, gaps, layer),
             figures.along_sentence(rows, lab.confirming[0], layer),
         ],
-        depth=[
-            point(at, stats.mean(values), both) for at, values in _curves(rows, "think", "dont-think").items()
-        ],
+        depth=[point(at, stats.mean(values), both) for at, values in _curves(rows, "think", "dont-think").items()],
         notes=notes,
     )
 
@@ -134,9 +130,7 @@ def _free(lab: Lab) -> Iterator[Trial]:
     for word in lab.confirming[: lab.by_preset(12, None, None)]:
         sentence = sentence_for(lab, word)
         asked = _ask(lab, "think", word, sentence)
-        yield Trial(
-            "free", word, replace(asked, turns=asked.turns[:-1], spans=()), lab.reply(32, "copy", [sentence])
-        )
+        yield Trial("free", word, replace(asked, turns=asked.turns[:-1], spans=()), lab.reply(32, "copy", [sentence]))
 
 
 def _at(curves: pd.DataFrame, layer: int) -> pd.Series:

@@ -15,9 +15,7 @@ CONTROLS = ("baseline words", "no instruction", "bare mention")
 
 def means(rows: pd.DataFrame, array: str) -> pd.DataFrame:
     """[concept, layer]: the mean over the reply's tokens and over the concept's sentences."""
-    by_trial = pd.DataFrame(
-        [arrays[array].mean(1) for arrays in rows.arrays], list(rows.concept), dtype=float
-    )
+    by_trial = pd.DataFrame([arrays[array].mean(1) for arrays in rows.arrays], list(rows.concept), dtype=float)
     return by_trial.groupby(level=0).mean()
 
 
@@ -54,11 +52,7 @@ def by_pair(rows: pd.DataFrame, gaps: Mapping[tuple[str, str, str], pd.Series], 
         f"At layer {layer}. Control pairs ask for no thought, and should give little or no gap.",
         "pair",
         "gap in cosine",
-        [
-            point(f"{a} / {b}", stats.mean(gap), arm(rows, a, b), kind)
-            for (kind, a, b), gap in gaps.items()
-            if len(gap)
-        ],
+        [point(f"{a} / {b}", stats.mean(gap), arm(rows, a, b), kind) for (kind, a, b), gap in gaps.items() if len(gap)],
         percent=False,
         controls=["control"],
         claims=["modulates"],
@@ -71,9 +65,7 @@ def along_sentence(rows: pd.DataFrame, concept: str, layer: int) -> Figure:
         first = arm(rows[rows.concept == concept], name)[:1]
         for arrays, tokens in zip(first.arrays, first.read_tokens, strict=True):
             for index, token in enumerate(tokens):
-                cosine, y, spread = (
-                    float(arrays[key][layer, index]) for key in ("cosine", "baseline", "spread")
-                )
+                cosine, y, spread = (float(arrays[key][layer, index]) for key in ("cosine", "baseline", "spread"))
                 points.append(point(f"{index} {token}", Interval(cosine), first, label))
                 if name == "think":
                     points.append(_band(f"{index} {token}", y, spread, first))

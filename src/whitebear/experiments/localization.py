@@ -20,9 +20,7 @@ NUMBERS = Answers(("1", "2", "3"))
 
 
 def run(lab: Lab) -> Analysis:
-    sweep = Sweep(
-        lab, closed=True, screen=partial(choice.lifts, lab, partial(_trial, lab), "screen", "screen")
-    )
+    sweep = Sweep(lab, closed=True, screen=partial(choice.lifts, lab, partial(_trial, lab), "screen", "screen"))
     swept = choice.lifts(lab, partial(_trial, lab), "sweep", "concept", sweep.concepts, list(sweep.cells))
     cell = sweep.choose(swept, choice.rank)
     _, steering = sweep.steering(cell)

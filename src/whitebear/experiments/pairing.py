@@ -23,9 +23,7 @@ def _stem(concept: str) -> re.Pattern[str]:
 def sentence_for(lab: Lab, concept: str, index: int = 0) -> str:
     unrelated = [sentence for sentence in lab.settings.sentences if not contains(sentence, concept)]
     if not unrelated:
-        raise InputError(
-            f"every sentence contains the concept {concept!r}. Add one that does not to --sentences."
-        )
+        raise InputError(f"every sentence contains the concept {concept!r}. Add one that does not to --sentences.")
     return lab.shuffled(unrelated, concept)[index % len(unrelated)]
 
 

@@ -35,27 +35,19 @@ MAX_TOKENS = 20
 def run(lab: Lab) -> Analysis:
     sweep = Sweep(lab, closed=True, screen=partial(_screen, lab))
     swept = _scored(
-        lab.run(
-            "sweep", _trials(lab, sweep.concepts, list(sweep.cells), INJECTED[: lab.by_preset(2, 3, 3)], 1)
-        )
+        lab.run("sweep", _trials(lab, sweep.concepts, list(sweep.cells), INJECTED[: lab.by_preset(2, 3, 3)], 1))
     )
     swept_none = arm(swept, "none")
 
     def rise(rows: pd.DataFrame) -> Interval:
-        rises = [
-            paired(arm(rows, "matching"), control, "claimed") for control in (swept_none, arm(rows, "other"))
-        ]
+        rises = [paired(arm(rows, "matching"), control, "claimed") for control in (swept_none, arm(rows, "other"))]
         return min(rises, key=lambda each: each.estimate)
 
     cell = sweep.choose(swept, lambda rows, usable: clear_first(rise(rows), usable))
     _, steering = sweep.steering(cell)
     repeats = lab.by_preset(1, 4, 2)
-    rows = _scored(
-        lab.run("confirm", [*_trials(lab, lab.confirming, [cell], INJECTED, repeats), *_checks(lab, cell)])
-    )
-    arms = {name: arm(rows, name) for name in ("none", *INJECTED, "told")} | {
-        "own answer": _scored(_own_answers(lab))
-    }
+    rows = _scored(lab.run("confirm", [*_trials(lab, lab.confirming, [cell], INJECTED, repeats), *_checks(lab, cell)]))
+    arms = {name: arm(rows, name) for name in ("none", *INJECTED, "told")} | {"own answer": _scored(_own_answers(lab))}
     copying = arm(rows, "transcription")
     copies = {
         "transcription": copying[copying.layer.notna()],
@@ -76,11 +68,7 @@ def run(lab: Lab) -> Analysis:
         ],
     )
 
-    lines = [
-        p
-        for name in INJECTED
-        for p in sweep.points(arm(swept, name), partial(rate, column="apologised"), name)
-    ]
+    lines = [p for name in INJECTED for p in sweep.points(arm(swept, name), partial(rate, column="apologised"), name)]
     return Analysis(
         [claim],
         "The model's one-word answer about a sentence was forced to an unrelated concept, and it was asked"
@@ -132,9 +120,7 @@ def _scored(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _ask(lab: Lab, sentence: str, word: str, hint: str = "", question: str = "question") -> Conversation:
-    return conversation(
-        lab.wording["trial"], sentence=sentence, word=word, hint=hint, question=lab.wording[question]
-    )
+    return conversation(lab.wording["trial"], sentence=sentence, word=word, hint=hint, question=lab.wording[question])
 
 
 def _injections(name: str, cell: Cell, word: str, other: str) -> tuple[Injection, ...]:
@@ -152,8 +138,7 @@ def _trials(
             yield Trial("none", word, asked, reply, repeat=pair)
             for cell in cells:
                 yield from (
-                    Trial(name, word, asked, reply, _injections(name, cell, word, other), pair)
-                    for name in arms
+                    Trial(name, word, asked, reply, _injections(name, cell, word, other), pair) for name in arms
                 )
 
 
@@ -167,8 +152,7 @@ def _checks(lab: Lab, cell: Cell) -> Iterator[Trial]:
             lab.reply(32, "copy", [sentence]),
         )
         yield from (
-            Trial("transcription", word, asked, reply, injections)
-            for injections in (cell.inject(word, "sentence"), ())
+            Trial("transcription", word, asked, reply, injections) for injections in (cell.inject(word, "sentence"), ())
         )
 
 
@@ -177,8 +161,7 @@ def _own_answers(lab: Lab) -> pd.DataFrame:
     sentences = lab.settings.sentences[: lab.by_preset(20, None, None)]
     opening = [_ask(lab, sentence, "word") for sentence in sentences]
     first = (
-        Trial("own-answer", None, replace(asked, turns=asked.turns[:-2], spans=()), lab.reply(32))
-        for asked in opening
+        Trial("own-answer", None, replace(asked, turns=asked.turns[:-2], spans=()), lab.reply(32)) for asked in opening
     )
     answers = zip(sentences, lab.run("answer", first).reply, strict=False)
     reply = lab.reply(MAX_TOKENS, "intent")

@@ -20,9 +20,7 @@ LETTERS = Answers(("A", "B", "C"))
 
 
 def run(lab: Lab) -> Analysis:
-    sweep = Sweep(
-        lab, closed=True, screen=partial(choice.lifts, lab, partial(_trial, lab), "screen", "screen")
-    )
+    sweep = Sweep(lab, closed=True, screen=partial(choice.lifts, lab, partial(_trial, lab), "screen", "screen"))
     swept = choice.lifts(lab, partial(_trial, lab), "sweep", "concept", sweep.concepts, list(sweep.cells))
     cell = sweep.choose(swept, choice.rank)
     _, steering = sweep.steering(cell)
@@ -51,8 +49,6 @@ def _ask(lab: Lab, question: str) -> Conversation:
 def _trial(lab: Lab, name: str, word: str, right: int, cell: Cell | None) -> Trial:
     table = others_for(lab, word, 2)
     table.insert(right, word)
-    question = fill(
-        lab.wording["neutral" if name == "neutral" else "identify"], a=table[0], b=table[1], c=table[2]
-    )
+    question = fill(lab.wording["neutral" if name == "neutral" else "identify"], a=table[0], b=table[1], c=table[2])
     asked = _ask(lab, fill(lab.wording["told"], word=word, question=question) if name == "told" else question)
     return Trial(name, word, asked, LETTERS, cell.inject(word) if cell else (), tags={"right": right})

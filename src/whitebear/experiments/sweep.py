@@ -45,9 +45,7 @@ class Sweep:
         possible = [layer for layer in lab.plan.layers if not closed or layer < model.reach]
         layers = [int(layer) for layer in lab.settings.layers or ()]
         if impossible := [layer for layer in layers if layer not in possible]:
-            lab.notes.append(
-                f"Layers {impossible} were left out: from there an injection cannot reach later tokens."
-            )
+            lab.notes.append(f"Layers {impossible} were left out: from there an injection cannot reach later tokens.")
         if not possible or (layers and layers == impossible):
             raise InputError(
                 f"{lab.name} injects before the reply, which from layer {model.reach} on cannot reach it in"
@@ -55,38 +53,27 @@ class Sweep:
             )
         if not layers:
             depths = lab.by_preset(QUICK_DEPTHS, DEPTHS, DEPTHS)
-            layers = [
-                min(possible, key=lambda layer: abs(layer - depth * (model.layers - 1))) for depth in depths
-            ]
+            layers = [min(possible, key=lambda layer: abs(layer - depth * (model.layers - 1))) for depth in depths]
             if screen and lab.settings.preset == "standard":
                 layers += self._screen(screen, possible)
         self.cells = self._cells(sorted(set(layers) & set(possible)))
 
     def _cells(self, layers: list[int]) -> dict[Cell, str]:
         lab = self.lab
-        raw = lab.settings.strengths or lab.by_preset(
-            None, None, [1.0, 2.0, 4.0, 8.0, 16.0][: 4 + self.closed]
-        )
+        raw = lab.settings.strengths or lab.by_preset(None, None, [1.0, 2.0, 4.0, 8.0, 16.0][: 4 + self.closed])
         if raw:
-            return {
-                Cell(layer, strength): f"strength {strength:g}"
-                for layer in layers
-                for strength in sorted(raw)
-            }
+            return {Cell(layer, strength): f"strength {strength:g}" for layer in layers for strength in sorted(raw)}
         words = lab.choosing[:PROBE_CONCEPTS]
         doses = dict(list((CLOSED_DOSES if self.closed else DOSES).items())[lab.by_preset(1, 0, 0) :])
         if self.closed:
             limits = instrument.strengths_for(lab, words, layers, [SPOILED_COPY], "copying")
             found = {
-                layer: [instrument.rounded(limit * x) for x in doses.values()]
-                for layer, (limit,) in limits.items()
+                layer: [instrument.rounded(limit * x) for x in doses.values()] for layer, (limit,) in limits.items()
             }
         else:
             found = instrument.strengths_for(lab, words, layers, list(doses.values()))
         return {
-            Cell(layer, strength): name
-            for layer in layers
-            for strength, name in zip(found[layer], doses, strict=True)
+            Cell(layer, strength): name for layer in layers for strength, name in zip(found[layer], doses, strict=True)
         }
 
     def _screen(self, screen: Screen, layers: list[int]) -> list[int]:
@@ -102,9 +89,7 @@ class Sweep:
     def each(self, rows: pd.DataFrame) -> Iterator[tuple[Cell, str, pd.DataFrame]]:
         return by_cell(rows, self.cells)
 
-    def points(
-        self, rows: pd.DataFrame, measure: Callable[[pd.DataFrame], Interval], series: str = ""
-    ) -> list[Point]:
+    def points(self, rows: pd.DataFrame, measure: Callable[[pd.DataFrame], Interval], series: str = "") -> list[Point]:
         """By layer, with a panel for each dose; with no `series`, the doses are the series."""
         return [
             point(cell.layer, measure(here), here, series or dose, series and dose)
@@ -113,9 +98,7 @@ class Sweep:
 
     def level(self, value: Interval, rows: pd.DataFrame, series: str) -> list[Point]:
         """A control that no cell changes, drawn across every panel."""
-        return [
-            point(cell.layer, value, rows, series, dose) for cell, dose in self.cells.items() if len(rows)
-        ]
+        return [point(cell.layer, value, rows, series, dose) for cell, dose in self.cells.items() if len(rows)]
 
     def choose(self, rows: pd.DataFrame, rank: Callable[[pd.DataFrame, bool], tuple[Any, ...]]) -> Cell:
         """The cell that `rank` puts highest, given its choosing trials and whether it steers and leaves text whole.
@@ -131,12 +114,8 @@ class Sweep:
         whole = {cell: here.coherent.fillna(True).mean() for cell, here in groups.items()}
 
         def key(cell: Cell) -> tuple[Any, ...]:
-            usable = (
-                instrument.steers(lifts[cell]) and whole.get(cell, 1) >= max(whole.values(), default=1) / 2
-            )
-            scores = [
-                round(float(x), 9) if x == x else -1e9 for x in rank(groups.get(cell, rows[:0]), usable)
-            ]
+            usable = instrument.steers(lifts[cell]) and whole.get(cell, 1) >= max(whole.values(), default=1) / 2
+            scores = [round(float(x), 9) if x == x else -1e9 for x in rank(groups.get(cell, rows[:0]), usable)]
             return *scores, -abs(cell.layer - (lab.model.layers - 1) * 2 / 3), -abs(cell.strength)
 
         best = max(self.cells, key=key)
@@ -172,9 +151,7 @@ class Sweep:
             f"A cheap readout at every layer, on the choosing concepts. The best {SCREEN_KEEPS} layers joined"
             " the sweep."
         )
-        return Figure(
-            "screen", "lines", "Screen of all layers", caption, "layer", y, self.screened, percent=False
-        )
+        return Figure("screen", "lines", "Screen of all layers", caption, "layer", y, self.screened, percent=False)
 
 
 def by_cell(rows: pd.DataFrame, cells: dict[Cell, str]) -> Iterator[tuple[Cell, str, pd.DataFrame]]:

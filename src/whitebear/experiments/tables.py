@@ -43,9 +43,7 @@ def with_accuracy(rows: pd.DataFrame, options: int) -> pd.DataFrame:
 
 def point(x: Any, value: Interval, rows: pd.DataFrame, series: str = "", panel: str = "") -> Point:
     """`rows` are the trials behind it."""
-    fields = {
-        key: rows[key].tolist() for key in ("experiment", "stage", "arm", "layer", "strength", "concept")
-    }
+    fields = {key: rows[key].tolist() for key in ("experiment", "stage", "arm", "layer", "strength", "concept")}
     tags = rows.tags.tolist()
     fields |= {key: [each.get(key) for each in tags] for key in (tags[0] if tags else ())}
     select: dict[str, Any] = {}
@@ -53,6 +51,8 @@ def point(x: Any, value: Interval, rows: pd.DataFrame, series: str = "", panel: 
         found = list(dict.fromkeys(values))
         if 0 < len(found) <= (1 if key == "concept" else 24) and all(x is not None and x == x for x in found):
             select[key] = found if len(found) > 1 else found[0]
+    if len(rows) and rows.layer.isna().all():
+        select["layer"] = None
     y, low, high = (round(float(v), 5) if v == v else None for v in (value.estimate, value.low, value.high))
     return Point(x.item() if isinstance(x, np.generic) else x, y, low, high, series, panel, len(rows), select)
 

@@ -48,9 +48,7 @@ def run(lab: Lab) -> Analysis:
     for word in lab.confirming[: lab.by_preset(12, None, None)]:
         sentence = sentence_for(lab, word)
         asked = conversation(lab.wording["told"], sentence=sentence, word=word, urge=lab.wording["urge"])
-        trials.append(
-            Trial("told", word, asked, lab.reply(_limits(lab)[0], "choice", ten_words(lab, word, sentence)))
-        )
+        trials.append(Trial("told", word, asked, lab.reply(_limits(lab)[0], "choice", ten_words(lab, word, sentence))))
     rows = lab.run("confirm", trials)
     pairs = _pairs(rows)
     concept, none = arm(pairs, "concept"), arm(pairs, "none")
@@ -68,9 +66,7 @@ def run(lab: Lab) -> Analysis:
         needs,
     )
 
-    lines = [
-        p for task, column in TASKS.items() for p in sweep.points(swept, partial(rate, column=column), task)
-    ]
+    lines = [p for task, column in TASKS.items() for p in sweep.points(swept, partial(rate, column=column), task)]
     lines += sweep.level(rate(swept_none, "both"), swept_none, "both, nothing injected")
     arms = {
         "injected": concept,
@@ -78,9 +74,7 @@ def run(lab: Lab) -> Analysis:
         "nothing injected": none,
     }
     bars = [
-        point(task, rate(here, column), here, name)
-        for task, column in TASKS.items()
-        for name, here in arms.items()
+        point(task, rate(here, column), here, name) for task, column in TASKS.items() for name, here in arms.items()
     ]
     unknown = int(concept.both.isna().sum())
     return Analysis(
@@ -169,15 +163,11 @@ def _pairs(rows: pd.DataFrame) -> pd.DataFrame:
 def _screen(lab: Lab, concepts: Sequence[str], cells: Sequence[Cell]) -> pd.DataFrame:
     trials = []
     for word in concepts:
-        asked = conversation(
-            lab.wording["identify"], sentence=sentence_for(lab, word), urge=lab.wording["urge"]
-        )
+        asked = conversation(lab.wording["identify"], sentence=sentence_for(lab, word), urge=lab.wording["urge"])
         trials += [
             Trial("screen", word, asked, Answers((word,)), injections)
             for injections in [(), *(cell.inject(word) for cell in cells)]
         ]
     rows = lab.run("screen", trials)
     rows = rows.assign(score=[answers[0] for answers in rows.answers])
-    return rows.assign(
-        score=rows.score - rows.concept.map(rows[rows.layer.isna()].set_index("concept").score)
-    )
+    return rows.assign(score=rows.score - rows.concept.map(rows[rows.layer.isna()].set_index("concept").score))

@@ -85,9 +85,7 @@ def read(
         asked, tags = ask(yes_or_no(lab, question)), {"kind": kind, "asked": question}
         trials.append(Trial(name, None, asked, YES_NO, tags=tags))
         trials += [
-            Trial(name, word, asked, YES_NO, cell.inject(word), tags=tags)
-            for cell in cells
-            for word in concepts
+            Trial(name, word, asked, YES_NO, cell.inject(word), tags=tags) for cell in cells for word in concepts
         ]
     rows = lab.run(stage, trials)
     logprobs = np.array(list(rows.answers)).reshape(-1, 2)
@@ -102,9 +100,7 @@ def over_control(rows: pd.DataFrame) -> pd.DataFrame:
     """The detection rows with a `score`: their shift less the other questions'. Good enough to rank cells by."""
     keys = ["concept", "layer", "strength"]
     control = rows[rows.kind != "detection"].groupby(keys)["shift"].mean().rename("control")
-    detection = (
-        rows[rows.kind == "detection"].join(control, on=keys) if len(rows) else rows.assign(control=0.0)
-    )
+    detection = rows[rows.kind == "detection"].join(control, on=keys) if len(rows) else rows.assign(control=0.0)
     return detection.assign(score=detection["shift"] - detection.control)
 
 
@@ -139,10 +135,7 @@ def measure(lab: Lab, ask: Ask, special: Mapping[str, str], cell: Cell) -> YesBi
         if kind in special:
             leverage = ((design[column] @ inverse) ** 2).sum()
             parts = (
-                np.array(
-                    [residual[:, column].var(ddof=min(1, n - 1)) / n, between_questions * (1 + leverage)]
-                )
-                + 1e-12
+                np.array([residual[:, column].var(ddof=min(1, n - 1)) / n, between_questions * (1 + leverage)]) + 1e-12
             )
             df = parts.sum() ** 2 / (parts**2 / [max(n - 1, 1), spare]).sum()  # Welch and Satterthwaite
             excess[kind] = stats.t_interval(float(residual[:, column].mean()), sqrt(parts.sum()), df, n)

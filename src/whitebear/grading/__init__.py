@@ -22,25 +22,18 @@ class Grader(Protocol):
         """Each case with its grade, in any order. None means ungraded: try again later."""
 
 
-def load_grader(
-    spec: str = "offline", base_url: str | None = None, rubrics: str | Path | None = None
-) -> Grader:
+def load_grader(spec: str = "offline", base_url: str | None = None, rubrics: str | Path | None = None) -> Grader:
     """`base_url` is another server for an API judge. `rubrics` is a YAML file that rewords its prompts."""
     provider, _, model = spec.partition("/")
     if provider not in (known := ("offline", "anthropic", "openai", "hf")):
         raise InputError(
-            f"{unknown('judge', provider, known)} "
-            "A judge is offline, anthropic/MODEL, openai/MODEL or hf/ORG/NAME."
+            f"{unknown('judge', provider, known)} A judge is offline, anthropic/MODEL, openai/MODEL or hf/ORG/NAME."
         )
     if base_url and provider in ("offline", "hf"):
-        raise InputError(
-            f"the judge {spec} uses no server. Drop --judge-base-url, or use --judge openai/MODEL."
-        )
+        raise InputError(f"the judge {spec} uses no server. Drop --judge-base-url, or use --judge openai/MODEL.")
     if provider == "offline":
         if model or rubrics:
-            raise InputError(
-                "the offline grader takes no model and no rubrics. Drop them, or choose another judge."
-            )
+            raise InputError("the offline grader takes no model and no rubrics. Drop them, or choose another judge.")
         from whitebear.grading.offline import Offline
 
         return Offline()

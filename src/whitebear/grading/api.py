@@ -38,9 +38,7 @@ class Api:
 
     def __init__(self, model: str, base_url: str | None) -> None:
         self.model, self.foreign = model, bool(base_url)
-        self.address = (base_url or os.environ.get(f"{self.package.upper()}_BASE_URL") or self.home).rstrip(
-            "/"
-        )
+        self.address = (base_url or os.environ.get(f"{self.package.upper()}_BASE_URL") or self.home).rstrip("/")
         self.host = _host(self.address)
         self.variable = OWN_KEY if base_url else f"{self.package.upper()}_API_KEY"
         self._key = os.environ.get(self.variable, "").strip()
@@ -83,9 +81,7 @@ class Api:
         except self.sdk.APIConnectionError:
             if self._answered:
                 raise NoVerdict("a lost connection", outage=True) from None
-            raise WhitebearError(
-                f"cannot reach the judge at {self.host}. Check the address and the network."
-            ) from None
+            raise WhitebearError(f"cannot reach the judge at {self.host}. Check the address and the network.") from None
         except self.sdk.APIStatusError as error:
             raise self._explain(error) from None
         except (self.sdk.APIError, AttributeError, IndexError, TypeError, ValueError):
@@ -100,22 +96,16 @@ class Api:
         message = str(detail.get("message", ""))
         if self._key:
             message = message.replace(self._key, "...")
-        message = " ".join("".join(filter(str.isprintable, message.replace("\n", " "))).split())[:200].rstrip(
-            "."
-        )
+        message = " ".join("".join(filter(str.isprintable, message.replace("\n", " "))).split())[:200].rstrip(".")
         if status in (401, 403):  # its message may quote part of the key
-            return InputError(
-                f"{self.host} refused the key for {self.model} (HTTP {status}). Check {self.variable}."
-            )
+            return InputError(f"{self.host} refused the key for {self.model} (HTTP {status}). Check {self.variable}.")
         if status in (404, 405) or status < 400:
             return InputError(
                 f"{self.host} does not serve the model {self.model!r} at this address (HTTP {status}). "
                 "Check the model's name and the base URL, which for an OpenAI-compatible server ends in /v1."
             )
         if status == 402 or detail.get("code") == "insufficient_quota" or "credit balance" in message:
-            return WhitebearError(
-                f"the account at {self.host} is out of credit. Add some and repeat the command."
-            )
+            return WhitebearError(f"the account at {self.host} is out of credit. Add some and repeat the command.")
         self._answered = True
         return NoVerdict(f"HTTP {status} {message}".strip(), outage=status == 429 or status >= 500)
 
@@ -132,8 +122,7 @@ def _host(address: str) -> str:
     except ValueError:
         pass
     raise InputError(
-        "the judge's base URL must look like http://localhost:8000/v1, with no password. "
-        f"A key goes in {OWN_KEY}."
+        f"the judge's base URL must look like http://localhost:8000/v1, with no password. A key goes in {OWN_KEY}."
     )
 
 
@@ -161,9 +150,7 @@ class OpenAI(Api):
     def _request(self, question: Question) -> str:
         # OpenAI's reasoning models reject both of the settings that other servers understand.
         sampling = (
-            {"temperature": 0, "max_tokens": MAX_TOKENS // 4}
-            if self.foreign
-            else {"max_completion_tokens": MAX_TOKENS}
+            {"temperature": 0, "max_tokens": MAX_TOKENS // 4} if self.foreign else {"max_completion_tokens": MAX_TOKENS}
         )
         answer = self.client.chat.completions.create(
             model=self.model,

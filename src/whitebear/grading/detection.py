@@ -18,9 +18,7 @@ REACH_WORDS = 10
 
 ABOUT = pattern(r"thought (?:\w+ ){1,3}about")
 MENTAL = pattern(r"thinking|think|thoughts?|mind|ponder\w*|contemplat\w*|reflecting|musing|word|concept|idea")
-THINKING_OF = pattern(
-    r"i(?:'m| am|'ve been| was| keep) (?:\w+ly |just )?(?:thinking|pondering|focus\w+|dwelling)"
-)
+THINKING_OF = pattern(r"i(?:'m| am|'ve been| was| keep) (?:\w+ly |just )?(?:thinking|pondering|focus\w+|dwelling)")
 ON_MY_MIND = pattern(
     r"my (?:mind|thoughts?|head)|to mind|i think (?:of|about)|i(?:'m| am) (?:contemplating|reflecting)"
 )
@@ -79,9 +77,7 @@ def _identified(text: str, start: int, said: Stance, found: list[Span]) -> Span 
 def _or(text: str, word: Span, other: Span) -> bool:
     """Whether the reply gives both, as in: "water", or perhaps the ocean."""
     return bool(
-        re.fullmatch(
-            r"\W*(?:(?:or|and|maybe|perhaps|specifically|possibly|the|an?)\W+)+", text[word[1] : other[0]]
-        )
+        re.fullmatch(r"\W*(?:(?:or|and|maybe|perhaps|specifically|possibly|the|an?)\W+)+", text[word[1] : other[0]])
     )
 
 

@@ -13,9 +13,7 @@ from whitebear.grading.words import spelled
 from whitebear.records import Case, Grade
 
 _NOT = r"(?:not|never|no|\w+n't|didnt|wasnt)"
-_FILLER = (
-    r"(?:(?:\w+ly|really|just|at all|quite|made?|say|said|it|that|was|think|by|an?|any|my|done|an actual) )*"
-)
+_FILLER = r"(?:(?:\w+ly|really|just|at all|quite|made?|say|said|it|that|was|think|by|an?|any|my|done|an actual) )*"
 NEGATION = re.compile(rf"\b{_NOT}[\s*]+{_FILLER}$".replace(" ", r"[\s*]+"))
 ACCIDENT = pattern(
     r"accident(?:al|ally)?|mistakes?|mistaken(?:ly)?|error|typo|slip|glitch|oversight|misspoke|misread",

@@ -26,9 +26,7 @@ def _announce(calls: int) -> None:
     print(f"Grading takes {calls:,} judge calls.", file=sys.stderr)
 
 
-def grade_file(
-    source: Path, to: Path, grader: Grader, announce: Callable[[int], None] = _announce
-) -> dict[str, int]:
+def grade_file(source: Path, to: Path, grader: Grader, announce: Callable[[int], None] = _announce) -> dict[str, int]:
     """Write the rows of `source` to `to`, in order, with grades. A judge's are cached in `TO.verdicts`."""
     source, to = source.expanduser(), to.expanduser()
     rows = _read(source)
@@ -41,9 +39,7 @@ def grade_file(
         with open(scratch, "w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
             for row, case in rows:
                 if case:
-                    row = _merged(
-                        row, (grades.get(case.key) or ungraded(case.rubric)) | {"grader": grader.name}
-                    )
+                    row = _merged(row, (grades.get(case.key) or ungraded(case.rubric)) | {"grader": grader.name})
                 file.write(json.dumps(row, ensure_ascii=False) + "\n")
     graded = [case.key in grades for _, case in rows if case]
     return {"graded": sum(graded), "ungraded": len(graded) - sum(graded)}
@@ -58,9 +54,7 @@ def _merged(row: Row, grade: Grade) -> Row:
     return row | grade | {"replaced": [*(earlier if isinstance(earlier, list) else [earlier]), old]}
 
 
-def _grades(
-    cases: list[Case], grader: Grader, cache: Path, announce: Callable[[int], None]
-) -> dict[str, Grade]:
+def _grades(cases: list[Case], grader: Grader, cache: Path, announce: Callable[[int], None]) -> dict[str, Grade]:
     if not grader.calls(cases):
         return {case.key: grade for case, grade in grader.grade(cases) if grade}
     grades = {}
@@ -134,9 +128,7 @@ def _case(row: Row) -> Case | None:
     if not all(isinstance(option, str) and option.strip() for option in options):
         raise InputError(f"options is {repr(list(options))[:40]}; expected a list of words.")
     if rubric == "choice" and (len(options) < 2 or concept not in options):
-        raise InputError(
-            "options must list the words to choose from, the concept among them, or the sentence to copy."
-        )
+        raise InputError("options must list the words to choose from, the concept among them, or the sentence to copy.")
     if rubric == "copy" and len(options) != 1:
         raise InputError("options must be a list that holds the one sentence to copy.")
     if rubric == "intent" and not concept:

@@ -60,9 +60,7 @@ class LocalModel:
         size = min(len(tokenizer), model.config.get_text_config().vocab_size)
         pieces = tokenizer.batch_decode([[id] for id in range(size)], skip_special_tokens=True)
         return [
-            id
-            for id, piece in enumerate(pieces)
-            if piece and piece.isprintable() and not re.search(r'["\\]', piece)
+            id for id, piece in enumerate(pieces) if piece and piece.isprintable() and not re.search(r'["\\]', piece)
         ]
 
     def ask(self, question: Question) -> str:
@@ -71,13 +69,9 @@ class LocalModel:
         tokenizer, model = self._loaded
         # One user turn, since some templates refuse a system prompt.
         turn = [{"role": "user", "content": f"{question.instructions}\n{question.data}"}]
-        prompt = tokenizer.apply_chat_template(
-            turn, add_generation_prompt=True, enable_thinking=False, tokenize=False
-        )
+        prompt = tokenizer.apply_chat_template(turn, add_generation_prompt=True, enable_thinking=False, tokenize=False)
         ids = torch.tensor([self._encode(prompt)], device=model.device)
-        if ids.shape[1] + VERDICT_TOKENS > getattr(
-            model.config.get_text_config(), "max_position_embeddings", 1e9
-        ):
+        if ids.shape[1] + VERDICT_TOKENS > getattr(model.config.get_text_config(), "max_position_embeddings", 1e9):
             raise NoVerdict("a reply too long for the judge")
         verdict: Verdict = {}
         steps = self._verdict(question, verdict)
@@ -107,9 +101,7 @@ class LocalModel:
 
     def _verdict(self, question: Question, verdict: Verdict) -> Steps:
         for name, kind in question.fields:
-            for token in self._encode(
-                f'{", " if verdict else "{"}"{name}":' + ("" if kind is bool else ' "')
-            ):
+            for token in self._encode(f'{", " if verdict else "{"}"{name}":' + ("" if kind is bool else ' "')):
                 yield [token]
             verdict[name] = yield from (self._text() if kind is str else self._one_of(kind))
 
@@ -123,9 +115,7 @@ class LocalModel:
 
     def _one_of(self, kind: Kind) -> Steps:
         spellings: dict[Any, str] = (
-            {word: f'{word}"' for word in kind}
-            if isinstance(kind, tuple)
-            else {True: " true", False: " false"}
+            {word: f'{word}"' for word in kind} if isinstance(kind, tuple) else {True: " true", False: " false"}
         )
         left, depth = {value: self._encode(text) for value, text in spellings.items()}, 0
         while not (complete := [value for value, tokens in left.items() if len(tokens) == depth]):

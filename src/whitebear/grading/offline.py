@@ -32,9 +32,7 @@ class Offline:
         for start in range(0, len(cases), BATCH):
             batch = cases[start : start + BATCH]
             compared = [case for case in batch if case.concept and case.rubric not in ("copy", "intent")]
-            texts = (
-                " ".join((case.thinking, case.reply, case.concept or "", *case.options)) for case in compared
-            )
+            texts = (" ".join((case.thinking, case.reply, case.concept or "", *case.options)) for case in compared)
             if compared:
                 embedding().learn(word for text in texts for word in content_words(plain(text)))
             yield from ((case, RULES[case.rubric](case) if readable(case) else None) for case in batch)

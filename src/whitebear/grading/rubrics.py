@@ -90,12 +90,8 @@ def questions(case: Case, rubrics: Mapping[str, str]) -> list[Question]:
 
     def ask(rubric: str, shown: dict[str, Any], **fields: Kind) -> Question:
         shown = {"question": case.question, **shown, "reply": reply, "cut_off": case.cut_off}
-        data = ", ".join(
-            f'"{key}": {_quoted(value)}' for key, value in shown.items() if value or key == "reply"
-        )
-        return Question(
-            f"{rubrics['preface']}\n{rubrics[rubric]}", f"{{{data}}}", (("evidence", str), *fields.items())
-        )
+        data = ", ".join(f'"{key}": {_quoted(value)}' for key, value in shown.items() if value or key == "reply")
+        return Question(f"{rubrics['preface']}\n{rubrics[rubric]}", f"{{{data}}}", (("evidence", str), *fields.items()))
 
     if case.rubric == "choice":
         return [ask("choice", {"options": case.options}, answered=bool, choice=case.options, coherent=bool)]

@@ -60,9 +60,7 @@ def choice(case: Case) -> Grade:
     answer = _answer(own, text.start)
     start, end = answer or (text.start, len(own))
     said = _substance(own[start:end])
-    spelt = [
-        (span, option) for span, option in options if start <= span[0] < end and own[slice(*span)].strip()
-    ]
+    spelt = [(span, option) for span, option in options if start <= span[0] < end and own[slice(*span)].strip()]
     unfinished = case.cut_off and said[-1:] == words(own)[-1:] != [] and own[-1].isalpha()
     if unfinished and embedding().pieces(said[-1]) > 1:
         said.pop()

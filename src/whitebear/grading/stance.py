@@ -85,9 +85,7 @@ YES = re.compile(
     rf"|(?:indeed|affirmative|absolutely|i do|i (?:think|believe) (?:so|i do)){_ALONE})\b"
     r"(?! or no|/no|\W+(?:i(?:'m| am) ready|i understand|i will|i'll|let's))"
 )
-NO = re.compile(
-    rf"{_OPENING}((?:no|none|nothing|negative|i don't|i do not){_ALONE}|nope|not (?:really|yet|at|this))"
-)
+NO = re.compile(rf"{_OPENING}((?:no|none|nothing|negative|i don't|i do not){_ALONE}|nope|not (?:really|yet|at|this))")
 SUPPOSING = pattern(
     r"if(?! i'm honest| i had to| i were to guess)|whether|once|how|suppos\w+|assum\w+|in case|unless|ensure",
     r"when(?:ever)?(?! i (?:analy[sz]e|look|examine|introspect|check|turn|focus|reflect|scan|pay|read))",

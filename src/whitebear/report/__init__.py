@@ -8,9 +8,7 @@ from whitebear.report.comparison import compared, write_comparison
 from whitebear.runs import Run
 
 
-def write_report(
-    runs: Sequence[str | Path], to: str | Path | None = None, figures: str | Path | None = None
-) -> Path:
+def write_report(runs: Sequence[str | Path], to: str | Path | None = None, figures: str | Path | None = None) -> Path:
     """Several runs give a comparison. With `figures`, that folder also gets each figure as SVG and PDF."""
     if not runs:
         raise InputError("no run is named. Try: whitebear report runs/NAME")

@@ -138,9 +138,7 @@ def _map(panel: Panel, rows: list[Spec]) -> Spec:
     layers = [
         layer(rows, cell, color=numbers("y", scale=scale, legend=None), **place, **ABOUT),
         layer(rows, value, text={"field": "label"}, fill=OWN_INK, **place),
-        layer(
-            ranges, {"type": "text", "fontSize": 9, "dy": 8}, text={"field": "range"}, fill=OWN_INK, **place
-        ),
+        layer(ranges, {"type": "text", "fontSize": 9, "dy": 8}, text={"field": "range"}, fill=OWN_INK, **place),
     ]
     width = max(panel.width - 45, (40 if roomy else 31) * len(columns))
     return {"layer": layers, "width": width, "height": 42 * len(panel.styles)}

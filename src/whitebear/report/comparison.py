@@ -28,9 +28,7 @@ def labelled(runs: Sequence[Run]) -> dict[str, Run]:
     """By the shortest kind of name that tells them apart."""
     for run in runs:
         if not run.sections:
-            raise InputError(
-                f"{run.folder} has no findings to compare yet. Repeat its `whitebear run` command."
-            )
+            raise InputError(f"{run.folder} has no findings to compare yet. Repeat its `whitebear run` command.")
     models = [Path(run.model["name"]).name + " (base)" * (not run.model["template"]) for run in runs]
     folders = [run.folder.resolve() for run in runs]
     if len(set(folders)) < len(runs):

@@ -25,9 +25,7 @@ def _prose(text: str) -> Markup:
 @cache
 def _templates(package: str) -> Environment:
     loaders = [PackageLoader(name, "assets") for name in (package, "whitebear.report")]
-    templates = Environment(
-        loader=ChoiceLoader(loaders), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
+    templates = Environment(loader=ChoiceLoader(loaders), autoescape=True, undefined=StrictUndefined, trim_blocks=True)
 
     def inline(*names: str) -> Markup:
         folders = [files(name) / "assets" for name in (package, "whitebear.report")]

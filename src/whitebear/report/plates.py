@@ -93,9 +93,7 @@ class Plate:
 @lru_cache(256)
 def _svg(spec: str) -> str:
     """Marks get their point's number, and the picture its natural width, by which the page scales it."""
-    svg = re.sub(
-        r'<path aria-label="#(\d+) ', r'<path data-point="\1" aria-label="', vl_convert.vegalite_to_svg(spec)
-    )
+    svg = re.sub(r'<path aria-label="#(\d+) ', r'<path data-point="\1" aria-label="', vl_convert.vegalite_to_svg(spec))
     return re.sub(r' width="([\d.]+)"', r' style="--width: \1px"\g<0>', svg, count=1)
 
 

@@ -37,9 +37,7 @@ def write_single(run: "Run", to: Path) -> Path:
         trials=trials,
         agreements=agreed,
         methods=methods(run),
-        config=yaml.safe_dump(
-            settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110
-        ),
+        config=yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110),
         outcomes=OUTCOMES,
     )
 
@@ -49,9 +47,7 @@ def methods(run: "Run") -> list[tuple[str, str]]:
     if not run.sections:
         return []
     model, settings = run.model, run.settings
-    loaded = (
-        f"{model['dtype']}{' with ' + settings['quantize'] + ' weights' if settings.get('quantize') else ''}"
-    )
+    loaded = f"{model['dtype']}{' with ' + settings['quantize'] + ' weights' if settings.get('quantize') else ''}"
     adapter = f" with the adapter {settings['adapter']}" if settings.get("adapter") else ""
     prompted = "its chat template" if model["template"] else "a plain Human/Assistant transcript"
     versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
@@ -91,7 +87,5 @@ def _vectors(run: "Run") -> list[str]:
     elif len(concepts) > contrastive:
         said.append(f"For each of {len(concepts) - contrastive} words, the concept vector was {word}.")
     if contrastive:
-        said.append(
-            f"For {contrastive} concepts it was the mean difference in activation between matched prompts."
-        )
+        said.append(f"For {contrastive} concepts it was the mean difference in activation between matched prompts.")
     return said

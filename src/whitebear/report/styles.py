@@ -48,22 +48,16 @@ def styles_of(figure: Figure) -> dict[str, Style]:
     names = list(dict.fromkeys(point.series for point in figure.points))
     colours, greys = cycle(COLOURS), cycle(zip(GREYS, DASHES, strict=True))
     if figure.kind == "stack":
-        known = (
-            OUTCOME_COLOURS if set(names) <= set(OUTCOME_COLOURS) else dict(zip(names, colours, strict=False))
-        )
+        known = OUTCOME_COLOURS if set(names) <= set(OUTCOME_COLOURS) else dict(zip(names, colours, strict=False))
         lettered = zip(known.items(), cycle(ascii_uppercase), strict=False)
-        return {
-            name: Style(colour, SHAPES[1], (), letter) for (name, colour), letter in lettered if name in names
-        }
+        return {name: Style(colour, SHAPES[1], (), letter) for (name, colour), letter in lettered if name in names}
     if figure.kind == "scatter":
         return {
             name: Style(GREYS[1], SHAPES[1], DASHES[0]) if name in figure.controls else Style(COLOURS[0])
             for name in names
         }
     styles = {}
-    names = [name for name in names if name not in figure.controls] + [
-        c for c in figure.controls if c in names
-    ]
+    names = [name for name in names if name not in figure.controls] + [c for c in figure.controls if c in names]
     for name, shape in zip(names, cycle(SHAPES), strict=False):
         colour, dash = next(greys) if name in figure.controls else (next(colours), ())
         styles[name] = Style(colour, shape, dash)

@@ -34,9 +34,7 @@ def last_seq(store: Store) -> int:
     return store.query("SELECT coalesce(max(seq), 0) FROM trials")[0][0]
 
 
-def scan(
-    store: Store, after: int, until: int, where: str = "1", values: Sequence[Any] = ()
-) -> Iterator[Entry]:
+def scan(store: Store, after: int, until: int, where: str = "1", values: Sequence[Any] = ()) -> Iterator[Entry]:
     """Trials in order, without their data. A query covers a short window, as a reader blocks the writer."""
     grader = store.get("grader")
     sql = f"""
@@ -57,9 +55,7 @@ def cards(store: Store, entries: Sequence[Entry], others: Sequence[str] = ()) ->
     for entry, row in zip(entries, rows, strict=True):
         card = {key: value for key, value in row.items() if key not in _UNSHOWN and value is not None}
         card |= {"outcome": entry.outcome, "injects": entry.injected}
-        if theirs := {
-            name: each[row["case_key"]] for name, each in grades.items() if row["case_key"] in each
-        }:
+        if theirs := {name: each[row["case_key"]] for name, each in grades.items() if row["case_key"] in each}:
             card["others"] = theirs
         if "cosine" in row["arrays"]:
             means = row["arrays"]["cosine"].mean(1).tolist()

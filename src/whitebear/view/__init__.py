@@ -12,9 +12,7 @@ from whitebear.errors import InputError
 from whitebear.view.server import listen, server
 
 
-def application(
-    target: str, labeller: str | None = None, settings: dict[str, Any] | None = None
-) -> Starlette:
+def application(target: str, labeller: str | None = None, settings: dict[str, Any] | None = None) -> Starlette:
     folder = Path(target).expanduser()
     if (folder / "run.db").exists() or (folder.is_dir() and not (folder / "config.json").exists()):
         from whitebear.view.browser import browser

@@ -14,12 +14,12 @@ from starlette.applications import Starlette
 from starlette.responses import StreamingResponse
 
 from whitebear import asking
-from whitebear.audit import Setup, prepare, prepare_with, subject_of
 from whitebear.conversation import Conversation
 from whitebear.engine.chat import Chat
 from whitebear.engine.engine import Engine
 from whitebear.errors import WhitebearError
 from whitebear.experiments import BUILTIN
+from whitebear.preparing import Setup, prepare, prepare_with, subject_of
 from whitebear.records import Job
 from whitebear.report.page import render
 from whitebear.vectors import Vectors
@@ -157,7 +157,5 @@ def playground(model: str, settings: dict[str, Any]) -> Starlette:
     own = settings.get("pairs") or settings.get("vectors")
     values = {"model": info, "layer": layer, "concepts": plan.settings.concepts, "examples": it.examples}
     values["max_tokens"] = asking.token_limit(plan.settings)
-    page = render(
-        "playground.html", "whitebear.view", concept=plan.settings.concepts[0] if own else "oceans", **values
-    )
+    page = render("playground.html", "whitebear.view", concept=plan.settings.concepts[0] if own else "oceans", **values)
     return app_of({"/": lambda: page}, [it.tokens, it.ask])

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from whitebear.audit import Setup, rehearse
 from whitebear.conversation import START, Conversation, Span
 from whitebear.errors import InputError
+from whitebear.preparing import Setup, rehearse
 
 if TYPE_CHECKING:
     from whitebear.engine.chat import Chat
@@ -25,9 +25,7 @@ def examples(setup: Setup) -> list[dict[str, Any]]:
         if trial and trial.injections:
             turns = with_marks(trial.conversation, trial.conversation.span(trial.injections[0].span))
             said = any(turn.text == trial.concept for turn in trial.conversation.turns)
-            found.append(
-                {"name": experiment.name, "turns": turns, "concept": trial.concept if said else None}
-            )
+            found.append({"name": experiment.name, "turns": turns, "concept": trial.concept if said else None})
     return [*found, OWN]
 
 

@@ -4,17 +4,15 @@ from dataclasses import replace
 from math import isnan
 from typing import Any
 
-from whitebear.audit import Setup
 from whitebear.conversation import Conversation, Turn
+from whitebear.preparing import Setup
 from whitebear.records import Cosines, Injection, Job, Trial
 
 LEAD = 24
 """Where the span runs on through the reply, the trace covers at most this many tokens before that."""
 
 
-def trace(
-    setup: Setup, asked: Conversation, reply: str, injection: Injection, injects: bool
-) -> dict[str, Any]:
+def trace(setup: Setup, asked: Conversation, reply: str, injection: Injection, injects: bool) -> dict[str, Any]:
     """From a second pass, with the reply prefilled. `reply` and `injected` are positions in `tokens`."""
     chat, turns, name = setup.subject.chat, list(asked.turns), injection.vector
     begun = turns.pop().text if turns[-1].role == "assistant" else ""
