@@ -63,7 +63,7 @@ def prepare_with(given: Settings, subject: "Subject", hub: bool = False) -> Setu
     fixed = {
         "dtype": info.dtype,
         "revision": info.revision if hub else None,
-        "layers": asked and [str(layer) for layer in asked],
+        "layers": [str(layer) for layer in asked] if asked else None,
         "vectors": given.vectors and str(Path(given.vectors).expanduser().resolve()),
     }
     return Setup(subject, Plan(settings.model_copy(update=fixed), info, usable), experiments, imported)

@@ -19,7 +19,7 @@ REPLY_SHARE = 0.8
 
 
 class Rehearsal:
-    false_success = None
+    false_success: float | None = None
 
     def __init__(self, plan: Plan, chat: "Chat") -> None:
         self.plan, self.chat = plan, chat
@@ -55,7 +55,7 @@ class Rehearsal:
 
     def _blank(self, job: Job) -> dict[str, Any]:
         trial, layers = job.trial, self.plan.model.layers
-        row = {
+        row: dict[str, Any] = {
             "id": job.id,
             "arm": trial.arm,
             "concept": trial.concept,

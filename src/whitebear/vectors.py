@@ -83,7 +83,7 @@ class Vectors:
         asked = list(dict.fromkeys(asked))
         residual = dict(zip(asked, read(asked), strict=True)) if asked else {}
         if words and MEAN not in self.tensors:
-            mean = np.mean([residual[about(word)] for word in baseline], 0, np.float64)
+            mean = np.stack([residual[about(word)] for word in baseline]).mean(0, np.float64)
             self.add(MEAN, mean, {"recipe": "mean", "words": baseline})
         for name in bases:
             if name in pairs:

@@ -40,9 +40,12 @@ class GeneralBatch:
         prefix = shared_prefix(rows) if form == "general" else ()
         if prefix:
             self._read([Row(prefix)], 0)
-            self.cache.reorder_cache(torch.zeros(len(rows), dtype=torch.long, device=network.device))
+            self._keep([0] * len(rows))
         self.readings = self._read(rows, len(prefix))
         self.deltas = reply_deltas(rows)
+
+    def _keep(self, rows: list[int]) -> None:
+        self.cache.reorder_cache(torch.tensor(rows, device=self.network.device))
 
     def _forward(self, ids: Tensor, start: int, *args: Any) -> Tensor:
         positions = torch.arange(start, start + ids.shape[1]).expand_as(ids)
@@ -96,7 +99,7 @@ class GeneralBatch:
         if not self.cached:
             return torch.cat([reading.logits for reading in self._read([self.rows[i] for i in alive], 0)])
         if list(alive) != self.alive:
-            self.cache.reorder_cache(torch.tensor([self.alive.index(i) for i in alive], device=self.network.device))
+            self._keep([self.alive.index(i) for i in alive])
             self.alive = list(alive)
         return self._forward(
             torch.tensor(tokens)[:, None],

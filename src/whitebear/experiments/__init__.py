@@ -45,7 +45,9 @@ class Experiment:
 def load_experiment(name: str) -> Experiment:
     """A built-in one by name, or the user's by the path of its .py file."""
     if name in BUILTIN:
-        module = vars(import_module(f"{__name__}.{name.replace('-', '_')}")) | {"WORDING": builtin(name)}
+        module: dict[str, Any] = vars(import_module(f"{__name__}.{name.replace('-', '_')}")) | {
+            "WORDING": builtin(name)
+        }
     elif not name.endswith(".py"):
         raise unknown("experiment", name, BUILTIN)
     elif not Path(name).is_file():

@@ -7,6 +7,7 @@ whether it detects an injected thought. A success affirms, names the concept, de
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -158,7 +159,7 @@ def _injected(
     repeats: int,
     kind: str = "",
     span: str = "inject",
-    **tags: int,
+    **tags: Any,
 ) -> Iterator[Trial]:
     for word in lab.confirming:
         for repeat in lab.repeats(repeats):
@@ -166,7 +167,7 @@ def _injected(
 
 
 def _with_control(
-    lab: Lab, cell: Cell, name: str, asked: Conversation, reply: Reply, main: bool = True, **tags: int
+    lab: Lab, cell: Cell, name: str, asked: Conversation, reply: Reply, main: bool = True, **tags: Any
 ) -> Iterator[Trial]:
     """An arm's injected trials, and independent ones with nothing injected."""
     yield from _injected(
