@@ -123,8 +123,9 @@ def _verdict(claim: Claim, p: float, family: int) -> tuple[Verdict, str]:
         return "supported", "It holds on concepts that did not choose the cell." + (
             f" Ruled out: {ruled_out}." if ruled_out else ""
         )
+    floor = f" above {show(claim.floor, claim.unit)}" if claim.floor else ""
     if unmet := [need.otherwise for need in claim.needs if not need.met]:
-        return "inconclusive", "No effect shows, but that is no null. " + " ".join(unmet)
+        return "inconclusive", f"No effect{floor} shows, but that is no null. " + " ".join(unmet)
     high, worth = show(effect.high, claim.unit), show(claim.worth, claim.unit)
     if effect.high < claim.worth <= 0:
         return "not found", f"The whole interval is below zero: at most {high}."
@@ -132,5 +133,5 @@ def _verdict(claim: Claim, p: float, family: int) -> tuple[Verdict, str]:
         return "not found", f"The effect is at most {high}, below the {worth} that would count."
     return (
         "inconclusive",
-        (f"The interval covers both no effect and {worth}. Add --concepts, and --max-tokens if replies are cut off."),
+        (f"The interval covers both no effect{floor} and {worth}. Add --concepts, and --max-tokens if replies are cut off."),
     )

@@ -69,6 +69,7 @@ def test_nothing_planted_gives_nulls_with_bounds(tmp_path):
         (Nature(yes_bias=5, success=0.9), "injected-thoughts", "names", "confounded", "yes-bias"),
         (Nature(success=0.9, escapes=True), "injected-thoughts", "notices", "confounded", "escape route"),
         (Nature(false_positives=1), "injected-thoughts", "notices", "inconclusive", "false positives"),
+        (Nature(false_positives=0.6), "injected-thoughts", "notices", "inconclusive", "covers both"),
         (Nature(three_way="fooled"), "injected-thoughts", "not-from-text", "confounded", "the prompt"),
         (Nature(three_way="reads"), "injected-thoughts", "not-from-text", "not found", "at most"),
         (Nature(steers=False), "injected-thoughts", "names", "inconclusive", "do not steer"),

@@ -106,7 +106,8 @@ def notices(
         "Does it notice when a concept is injected?",
         "coherent affirmations minus false positives",
         effect,
-        NOTICING,
+        # Noticing on a trial that would have been a false positive anyway adds nothing.
+        NOTICING * (1 - false.estimate),
         f"It coherently affirms on {within(hits)} of injected trials; false positives are {within(false)}.",
         [
             _yes_bias(bias),
