@@ -34,7 +34,8 @@ def budget_for(network: Network) -> Budget:
     config, device, depth = network.config, network.device, len(network.blocks)
     if device.type == "cpu":
         weights = sum(parameter.nbytes for parameter in network.model.parameters())
-        total = min(psutil.virtual_memory().available // 2, max(weights, 3 * GIB // 2))
+        # More would not be faster, and this keeps a small model within a laptop's memory.
+        total = min(psutil.virtual_memory().available // 2, max(weights // 2, 2 * GIB - weights))
     elif device.type == "mps":
         total = (torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()) // 2
     else:
