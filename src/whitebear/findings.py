@@ -109,4 +109,4 @@ def show(value: float | None, unit: str = "share") -> str:
         return "n/a"
     if unit != "share":
         return f"{value:+.3f}"
-    return f"{value:.1%}" if 0 < abs(value) < 0.0995 else f"{value:.0%}"
+    return f"{value:z.1%}" if 0 < abs(value) < 0.0995 else f"{value:z.0%}"
