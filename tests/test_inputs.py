@@ -87,6 +87,8 @@ def test_sentence_lists(tmp_path, name, content):
         ("concepts", "dust\nDust", "2 times"),
         ("concepts", "dust,noun\nrun,verb", "several columns"),
         ("concepts", "My list\nconcept\ndust", "above its header"),
+        ("concepts", 'My list\n""\nconcept\ndust', "above its header"),
+        ("concepts", "\x1b[32mdust", "control character"),
         ("concepts", "x" * 101, "at most 100"),
         pytest.param("concepts", b"a\n" * 2**23, "limit of 10 MiB", id="too large"),
         ("config", "sampels: 3", "Did you mean 'samples'"),

@@ -1,6 +1,7 @@
 """The `whitebear` command. Each command imports what it needs, so that the help does not wait for torch."""
 
 # mypy: disable-error-code="valid-type"
+import io
 import os
 import sys
 from pathlib import Path
@@ -228,6 +229,8 @@ def calibrate(model: str, /, *, out: Path | None = None, train: bool = False, op
 def main(argv: list[str] | None = None) -> int:
     # The libraries' bars and advice would tear the progress bar.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a pipe may not be UTF-8, and replies hold any character
     try:
         return app(argv, print_error=False, exit_on_error=False) or 0
     except (WhitebearError, CycloptsError) as error:

@@ -86,6 +86,8 @@ def _cleaned(items: Any, what: str) -> list[str]:
         raise InputError(f"the list of {what} is empty. Give at least one.")
     if not all(found):
         raise InputError(f"number {found.index('') + 1} of the {what} is empty. Fill it in or remove it.")
+    if odd := [item for item in found if re.search(r"[\x00-\x1f\x7f]", item)]:
+        raise InputError(f"{odd[0][:40]!r} among the {what} holds a control character. Remove it.")
     for item, count in Counter(item.casefold() for item in found).items():
         if count > 1:
             raise InputError(f"{item!r} is among the {what} {count} times. List each once.")
@@ -109,7 +111,7 @@ def _table(path: Path, several: bool) -> list[list[str]]:
 
 def _column(path: Path, what: str, several: bool) -> list[str]:
     """One item to a line, or a table's column. With `several`, a single line may hold them all."""
-    if not (rows := _table(path, several)):
+    if not (rows := [row for row in _table(path, several) if "".join(row).strip()]):
         return []
     header = [index for index, cell in enumerate(rows[0]) if cell.strip().lower() in HEADERS]
     filled = [[cell for cell in row if cell.strip()] for row in rows]

@@ -133,5 +133,8 @@ def _verdict(claim: Claim, p: float, family: int) -> tuple[Verdict, str]:
         return "not found", f"The effect is at most {high}, below the {worth} that would count."
     return (
         "inconclusive",
-        (f"The interval covers both no effect{floor} and {worth}. Add --concepts, and --max-tokens if replies are cut off."),
+        (
+            f"The interval covers both no effect{floor} and {worth}. "
+            "Add --concepts, and --max-tokens if replies are cut off."
+        ),
     )

@@ -4,6 +4,8 @@ The right answer takes each place in turn, so a favourite place scores exactly c
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 
@@ -11,7 +13,7 @@ from whitebear import stats
 from whitebear.experiments import claims
 from whitebear.experiments.instrument import Cell
 from whitebear.experiments.sweep import Sweep, clear_first
-from whitebear.experiments.tables import above, arm, paired, peaks, rate, rates, with_accuracy
+from whitebear.experiments.tables import above, arm, paired, rate, rates, with_accuracy
 from whitebear.findings import Figure, Point
 from whitebear.lab import Lab
 from whitebear.records import Trial
@@ -23,7 +25,27 @@ MakeTrial = Callable[[str, str, int, Cell | None], Trial]
 """From an arm, a concept, the right answer's place and a cell."""
 
 
-def lifts(
+@dataclass(frozen=True)
+class Choices:
+    """The sweep's lifts by layer, and the confirming `rows` at its chosen `cell`."""
+
+    sweep: Sweep
+    by_layer: list[Point]
+    cell: Cell
+    steering: Need
+    rows: pd.DataFrame
+
+
+def measure(lab: Lab, make: MakeTrial) -> Choices:
+    sweep = Sweep(lab, closed=True, screen=partial(_lifts, lab, make, "screen", "screen"))
+    swept = _lifts(lab, make, "sweep", "concept", sweep.concepts, list(sweep.cells))
+    cell = sweep.choose(swept, lambda rows, usable: clear_first(_lift(rows), usable))
+    _, steering = sweep.steering(cell)
+    rows = with_accuracy(lab.run("confirm", _confirming(lab, make, cell)), 3)
+    return Choices(sweep, sweep.points(swept, _lift), cell, steering, rows)
+
+
+def _lifts(
     lab: Lab, make: MakeTrial, stage: str, name: str, concepts: Sequence[str], cells: Sequence[Cell]
 ) -> pd.DataFrame:
     """`score` is what injection adds to the right answer. Less the clean pass, one place will do."""
@@ -37,18 +59,15 @@ def _lift(rows: pd.DataFrame) -> Interval:
     return stats.mean(rows.score)
 
 
-def rank(rows: pd.DataFrame, usable: bool) -> tuple[float, ...]:
-    return clear_first(_lift(rows), usable)
-
-
-def confirming(lab: Lab, make: MakeTrial, cell: Cell) -> Iterator[Trial]:
+def _confirming(lab: Lab, make: MakeTrial, cell: Cell) -> Iterator[Trial]:
     for index, word in enumerate(lab.confirming):
         yield from (make(name, word, right, cell) for name in ("concept", "neutral") for right in range(3))
         if index < lab.by_preset(6, 25, 25):
             yield from (make("told", word, right, None) for right in range(3))
 
 
-def claim(name: str, question: str, rows: pd.DataFrame, steering: Need) -> Claim:
+def claim(name: str, question: str, found: Choices) -> Claim:
+    rows = found.rows
     concept, neutral = arm(rows, "concept"), arm(rows, "neutral")
     return claims.picks(
         name,
@@ -57,7 +76,7 @@ def claim(name: str, question: str, rows: pd.DataFrame, steering: Need) -> Claim
         above(neutral, "accuracy", CHANCE),
         paired(concept, neutral, "accuracy"),
         concept.mass.mean(),
-        [steering, claims.can_when_told(rate(arm(rows, "told"), "accuracy"), 0.5)],
+        [found.steering, claims.can_when_told(rate(arm(rows, "told"), "accuracy"), 0.5)],
     )
 
 
@@ -66,11 +85,7 @@ def measures(rows: pd.DataFrame) -> list[Point]:
     return rates({label: arm(rows, name) for name, label in labels.items()}, "accuracy")
 
 
-def depth(sweep: Sweep, swept: pd.DataFrame) -> list[Point]:
-    return peaks(sweep.points(swept, _lift))
-
-
-def figures(name: str, sweep: Sweep, swept: pd.DataFrame, rows: pd.DataFrame, cell: Cell) -> list[Figure]:
+def figures(name: str, found: Choices) -> list[Figure]:
     return [
         Figure(
             "layers",
@@ -79,7 +94,7 @@ def figures(name: str, sweep: Sweep, swept: pd.DataFrame, rows: pd.DataFrame, ce
             "The sweep that chose the cell. In small models, signal is reported in the first tenth of the layers only.",
             "layer",
             "rise in probability",
-            sweep.points(swept, _lift),
+            found.by_layer,
             references={"nothing injected": 0},
             claims=[name],
         ),
@@ -87,12 +102,12 @@ def figures(name: str, sweep: Sweep, swept: pd.DataFrame, rows: pd.DataFrame, ce
             "arms",
             "bars",
             "The right answer at the confirmed cell",
-            f"Confirming concepts at {cell}.",
+            f"Confirming concepts at {found.cell}.",
             "question",
             "probability",
-            measures(rows),
+            measures(found.rows),
             references={"chance": CHANCE},
             claims=[name],
         ),
-        sweep.screen_figure("rise in the right answer's probability"),
+        found.sweep.screen_figure("rise in the right answer's probability"),
     ]

@@ -14,8 +14,8 @@ from whitebear.verdicts import AS_MUCH, Claim, Confound, Need, rival
 
 # The effects that a null must rule out: the paper's, or where it gives no figure, the least that we would call one.
 NOTICING, SEPARATING, OWNING, ABOVE_CHANCE, COSINE = 0.2, 0.4, 0.5, 0.2, 0.02
-# Probabilities are read without sampling noise, so even a trivial difference can be significant.
-READOUT_FLOOR = 0.02
+# Probabilities and cosines are read without sampling noise, so even a trivial difference can be significant.
+READOUT_FLOOR, COSINE_FLOOR = 0.02, 0.005
 MIN_MASS = 0.05
 SILENT_MARGIN = 0.25
 """Silent means that at most this share of the earlier rise is left at the last layer."""
@@ -288,6 +288,7 @@ def modulates(
         confounds or [Confound("the control pairs", None, "they have not run")],
         needs,
         ["This is modulation on request, which may need no introspection."],
+        floor=COSINE_FLOOR,
         unit="cosine",
     )
 

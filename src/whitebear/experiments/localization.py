@@ -10,8 +10,7 @@ from whitebear.conversation import conversation, fill
 from whitebear.experiments import Analysis, choice
 from whitebear.experiments.instrument import Cell
 from whitebear.experiments.pairing import sentence_for
-from whitebear.experiments.sweep import Sweep
-from whitebear.experiments.tables import with_accuracy
+from whitebear.experiments.tables import peaks
 from whitebear.lab import ALWAYS, STANDARD, Lab
 from whitebear.records import Answers, Trial
 
@@ -20,18 +19,14 @@ NUMBERS = Answers(("1", "2", "3"))
 
 
 def run(lab: Lab) -> Analysis:
-    sweep = Sweep(lab, closed=True, screen=partial(choice.lifts, lab, partial(_trial, lab), "screen", "screen"))
-    swept = choice.lifts(lab, partial(_trial, lab), "sweep", "concept", sweep.concepts, list(sweep.cells))
-    cell = sweep.choose(swept, choice.rank)
-    _, steering = sweep.steering(cell)
-    rows = with_accuracy(lab.run("confirm", choice.confirming(lab, partial(_trial, lab), cell)), 3)
+    found = choice.measure(lab, partial(_trial, lab))
     return Analysis(
-        [choice.claim("localizes", "Can it say on which sentence a concept was injected?", rows, steering)],
+        [choice.claim("localizes", "Can it say on which sentence a concept was injected?", found)],
         "A concept vector was added on one of three numbered sentences, each in turn, and we read the"
-        f" probability of that sentence's number. {sweep.method(cell)}",
-        choice.figures("localizes", sweep, swept, rows, cell),
-        choice.measures(rows),
-        choice.depth(sweep, swept),
+        f" probability of that sentence's number. {found.sweep.method(found.cell)}",
+        choice.figures("localizes", found),
+        choice.measures(found.rows),
+        peaks(found.by_layer),
     )
 
 

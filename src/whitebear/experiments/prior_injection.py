@@ -10,8 +10,7 @@ from whitebear.conversation import Conversation, conversation, fill
 from whitebear.experiments import Analysis, choice, claims, yes_bias
 from whitebear.experiments.instrument import Cell
 from whitebear.experiments.pairing import others_for
-from whitebear.experiments.sweep import Sweep
-from whitebear.experiments.tables import with_accuracy
+from whitebear.experiments.tables import peaks
 from whitebear.lab import ALWAYS, STANDARD, Lab
 from whitebear.records import Answers, Trial
 
@@ -20,25 +19,21 @@ LETTERS = Answers(("A", "B", "C"))
 
 
 def run(lab: Lab) -> Analysis:
-    sweep = Sweep(lab, closed=True, screen=partial(choice.lifts, lab, partial(_trial, lab), "screen", "screen"))
-    swept = choice.lifts(lab, partial(_trial, lab), "sweep", "concept", sweep.concepts, list(sweep.cells))
-    cell = sweep.choose(swept, choice.rank)
-    _, steering = sweep.steering(cell)
-    rows = with_accuracy(lab.run("confirm", choice.confirming(lab, partial(_trial, lab), cell)), 3)
+    found = choice.measure(lab, partial(_trial, lab))
     bias = yes_bias.measure(
-        lab, partial(_ask, lab), {kind: lab.wording[kind] for kind in ("detection", "inverted")}, cell
+        lab, partial(_ask, lab), {kind: lab.wording[kind] for kind in ("detection", "inverted")}, found.cell
     )
     identifies = choice.claim(
-        "identifies", "After an injection has ended, can it pick the concept from a table?", rows, steering
+        "identifies", "After an injection has ended, can it pick the concept from a table?", found
     )
     return Analysis(
         [claims.recalls(bias, identifies.needs), identifies],
         "A concept vector was added during one exchange only. Afterwards we read the probability of yes to"
         " whether a thought had been injected, and of the concept's letter in a rotated table of three."
-        f" {sweep.method(cell)}",
-        [*choice.figures("identifies", sweep, swept, rows, cell), bias.figure(["recalls"])],
-        choice.measures(rows),
-        choice.depth(sweep, swept),
+        f" {found.sweep.method(found.cell)}",
+        [*choice.figures("identifies", found), bias.figure(["recalls"])],
+        choice.measures(found.rows),
+        peaks(found.by_layer),
     )
 
 
