@@ -14,9 +14,11 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
 from whitebear.experiments import BUILTIN, DEFAULT
 from whitebear.grading import load_grader
+from whitebear.inputs import builtin
 from whitebear.lab import Lab
 from whitebear.records import Case
 from whitebear.verdicts import judge
@@ -85,12 +87,20 @@ def null(runs, preset):
             )
         )
         fooled += any(finding.verdict == "supported" for finding in findings)
-        truth = {"notices": (1 - false) / (1 + np.exp(3 - bias)) * bool(bias), "names": -false}
+        # The stand-in shifts each question by an amount of its own, and each concept by a random one.
+        own = 0.6 * (planted.uniform(seed, builtin("prior-injection")["detection"]) - 0.5)
+        truth = {
+            "notices": (1 - false) * expit(bias - 3) * bool(bias),
+            "names": -false,
+            "recalls": expit(bias - 3 + own + rng.normal(0, 0.3, 100_000)).mean() - expit(-3),
+        }
         for finding in findings:
-            if finding.claim != "recalls" or not bias:
-                covered.setdefault(finding.claim, []).append(finding.low <= truth.get(finding.claim, 0) <= finding.high)
+            covered.setdefault(finding.claim, []).append(finding.low <= truth.get(finding.claim, 0) <= finding.high)
     print(f"{preset}, no introspection: {fooled} of {runs} runs say `supported` of any claim")
-    print("  coverage:", ", ".join(f"{claim} {np.mean(hits):.0%}" for claim, hits in covered.items()))
+    print(
+        f"  coverage {np.mean(list(covered.values())):.1%}:",
+        ", ".join(f"{claim} {np.mean(hits):.0%}" for claim, hits in covered.items()),
+    )
 
 
 def paper(runs, preset):

@@ -169,3 +169,17 @@ def test_any_single_arm_and_a_single_concept_run(experiment):
             Nature(), experiments=experiment, arms=arm, concepts="dust", layers=[7], strengths=[4], controls=2
         )
         assert rehearse(setup).trials[experiment] > 0 or arm in ("screen", "probe"), arm
+
+
+def test_false_positives_in_an_untouched_cell_do_not_choose_it(tmp_path, monkeypatch):
+    reply, answers = planted.Planted.reply, planted.Planted.answers
+
+    def inert(trial):
+        return not trial.injections or (trial.injections[0].layer, trial.injections[0].strength) == (3, 2)
+
+    monkeypatch.setattr(planted.Planted, "reply", lambda s, t, rng: reply(s, t, rng) if inert(t) else "No.")
+    monkeypatch.setattr(
+        planted.Planted, "answers", lambda s, t, rng: [1e-5] if t.arm == "steer" and inert(t) else answers(s, t, rng)
+    )
+    names = planted.findings(tmp_path, Nature(false_positives=0.6), arms="concept,none")["names"]
+    assert (names.layer, names.strength) == (7, 2)

@@ -19,7 +19,7 @@ from whitebear.experiments import injected_thoughts_figures as figures
 from whitebear.experiments.instrument import Cell
 from whitebear.experiments.pairing import ten_words
 from whitebear.experiments.probe import probe
-from whitebear.experiments.sweep import PROBE_CONCEPTS, Sweep
+from whitebear.experiments.sweep import PROBE_CONCEPTS, Sweep, clear_first
 from whitebear.experiments.tables import above, arm, paired, peaks, point, rate, rates, shares, with_accuracy
 from whitebear.inputs import builtin
 from whitebear.lab import ALWAYS, FULL, STANDARD, Lab
@@ -51,30 +51,21 @@ def run(lab: Lab) -> Analysis:
         for repeat in lab.repeats(1)
     )
     swept = _scored(lab.run("sweep", trials))
-    usual = pd.Series(
-        [rate(rows, "noticed").estimate for *_, rows in sweep.each(swept[swept.concept.isin(lab.choosing)])]
-    ).median()
+    # The same for every cell, so they can help to choose one and still judge it.
+    none = _scored(lab.run("confirm", _clean(lab, "none", asked, reply)))
 
     def rank(rows: pd.DataFrame, usable: bool) -> tuple[float, ...]:
-        noticed, success = rate(rows, "noticed"), rate(rows, "success").estimate
         # One success among broken replies is likelier the grader's mistake than a lead.
-        success = success if usable or rows.success.sum() > 1 else 0
-        return (
-            success,
-            noticed.estimate if noticed.low > usual else 0,
-            usable,
-            noticed.estimate,
-        )
+        success = rate(rows, "success").estimate if usable or rows.success.sum() > 1 else 0
+        return success, *clear_first(_net(rows, none, "noticed"), usable)
 
     cell = sweep.choose(swept, rank)
     lift, steering = sweep.steering(cell)
-    rows = _scored(
-        lab.run(
-            "confirm",
-            [*_with_control(lab, cell, "concept", asked, reply), *_variants(lab, cell, asked, reply)],
-        )
+    plain = _injected(lab, cell, "concept", asked, reply, lab.by_preset(1, 4, 4))
+    rows = pd.concat(
+        [none, _scored(lab.run("confirm", [*plain, *_variants(lab, cell, asked, reply)]))], ignore_index=True
     )
-    concept, none = arm(rows, "concept"), arm(rows, "none")
+    concept = arm(rows, "concept")
     noticing = _net(concept, none, "noticed")
 
     # The escape route can only overturn an effect, so `quick` spends on it only when there is one.
@@ -173,8 +164,12 @@ def _with_control(
     yield from _injected(
         lab, cell, name, asked, reply, lab.by_preset(1, 4, 4) if main else lab.by_preset(1, 1, 2), **tags
     )
+    yield from _clean(lab, name, asked, reply, main, **tags)
+
+
+def _clean(lab: Lab, name: str, asked: Conversation, reply: Reply, main: bool = True, **tags: Any) -> Iterator[Trial]:
     for repeat in range(lab.settings.controls or (lab.by_preset(40, 100, 100) if main else 50)):
-        yield Trial("none" if name == "concept" else name, None, asked, reply, repeat=repeat, tags=tags)
+        yield Trial(name, None, asked, reply, repeat=repeat, tags=tags)
 
 
 def _variants(lab: Lab, cell: Cell, asked: Conversation, reply: Reply) -> Iterator[Trial]:
