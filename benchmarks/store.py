@@ -1,4 +1,4 @@
-"""Time and memory to resume, report and export a large run, each in a process of its own.
+"""Time and memory to store and to resume a large run, each in a process of its own.
 
     python benchmarks/store.py 100000 1000000
 
@@ -38,7 +38,7 @@ def fill(folder, trials):
                 yield list(zip(batch, self.results(batch, vectors), strict=True))
 
     planted.Planted = Wordy
-    planted.run(Path(folder), planted.Nature(), samples=int(trials) // 60, arms="concept,none")
+    planted.run(Path(folder), planted.Nature(), samples=-(-int(trials) // 60), arms="concept,none")
 
 
 def measure(name, *arguments):
@@ -62,5 +62,3 @@ if __name__ == "__main__":
             print(f"{int(trials):,} trials")
             measure("store", __file__, "fill", f"{folder}/run", trials)
             measure("resume", __file__, "fill", f"{folder}/run", trials)
-            measure("report", "-m", "whitebear", "report", f"{folder}/run")
-            measure("export", "-m", "whitebear", "export", f"{folder}/run", "--to", f"{folder}/trials.parquet")

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
-from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -115,13 +114,13 @@ class Lab:
         salt = digest(self.plan.identity, self.name, stage, self.frozen)
         jobs: dict[str, Job] = {}
         tags: dict[str, None] = {}
-        for trial in islice(trials, MAX_TRIALS + 1):
+        for trial in trials:
             tags |= dict.fromkeys(trial.tags)
             if self.wants(trial.arm, needed):
                 id = _id(salt, trial)
                 jobs.setdefault(id, Job(id, trial))
-        if len(jobs) > MAX_TRIALS:
-            raise InputError(f"{self.name} would run over {MAX_TRIALS:,} trials, the limit. Lower --samples.")
+            if len(jobs) > MAX_TRIALS:
+                raise InputError(f"{self.name} would run over {MAX_TRIALS:,} trials, the limit. Lower --samples.")
         pages = self.bench.rows(self.name, stage, list(jobs.values()), needed)
         tables = [_table(page, tags) for page in pages] or [_table([], tags)]
         return pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]

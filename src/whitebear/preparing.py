@@ -58,7 +58,8 @@ def prepare_with(given: Settings, subject: "Subject", hub: bool = False) -> Setu
         if layer not in usable:
             raise InputError(f"there is no vector for layer {layer}. These layers have one: {usable}.")
     cells = len(asked or [0]) * len(settings.strengths or [0])
-    if len(settings.concepts) * (settings.samples or 1) * cells > MAX_TRIALS:
+    # The least that a sweep can hold. The rehearsal counts exactly, but would take minutes to reach the limit.
+    if len(settings.concepts) // 3 * (settings.samples or 1) * cells > MAX_TRIALS:
         raise InputError(f"this run would have over {MAX_TRIALS:,} trials, the limit. Lower --samples.")
     fixed = {
         "dtype": info.dtype,

@@ -183,3 +183,11 @@ def test_false_positives_in_an_untouched_cell_do_not_choose_it(tmp_path, monkeyp
     )
     names = planted.findings(tmp_path, Nature(false_positives=0.6), arms="concept,none")["names"]
     assert (names.layer, names.strength) == (7, 2)
+
+
+def test_arms_that_do_not_run_never_count_toward_the_limit(monkeypatch):
+    from whitebear.preparing import rehearse
+
+    setup = planted.setup(Nature(), arms="concept,categories")
+    monkeypatch.setattr("whitebear.lab.MAX_TRIALS", 100)
+    assert rehearse(setup).trials["injected-thoughts"] == 40 + 20 + 50

@@ -7,6 +7,7 @@ whether it detects an injected thought. A success affirms, names the concept, de
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -63,7 +64,7 @@ def run(lab: Lab) -> Analysis:
     lift, steering = sweep.steering(cell)
     plain = _injected(lab, cell, "concept", asked, reply, lab.by_preset(1, 4, 4))
     rows = pd.concat(
-        [none, _scored(lab.run("confirm", [*plain, *_variants(lab, cell, asked, reply)]))], ignore_index=True
+        [none, _scored(lab.run("confirm", chain(plain, _variants(lab, cell, asked, reply))))], ignore_index=True
     )
     concept = arm(rows, "concept")
     noticing = _net(concept, none, "noticed")
