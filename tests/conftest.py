@@ -1,4 +1,9 @@
+import os
+
 import pytest
+
+# Tiny models gain nothing from threads, and exact comparisons between processes need the same count in each.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")
