@@ -16,11 +16,24 @@ from pathlib import Path
 
 import psutil
 import torch
+import transformers
 
 from whitebear.bench import residuals
 from whitebear.conversation import conversation
 from whitebear.preparing import prepare, subject_of
 from whitebear.records import Answers, Injection, Job, Reply, Trial
+
+# Llama 3.1 8B's.
+SHAPE = {"hidden_size": 4096, "intermediate_size": 14336, "num_hidden_layers": 32, "vocab_size": 128256}
+SHAPE |= {"num_attention_heads": 32, "num_key_value_heads": 8, "head_dim": 128, "tie_word_embeddings": False}
+
+
+def save_random(model, to):
+    """Random weights in SHAPE, with the tokenizer of `model`. Such a model never ends a reply early."""
+    config = transformers.AutoConfig.from_pretrained(model, **SHAPE, initializer_range=0.02)
+    with torch.device(torch.accelerator.current_accelerator(check_available=True) or "cpu"):
+        transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained(to)
+    transformers.AutoTokenizer.from_pretrained(model).save_pretrained(to)
 
 
 @contextmanager
@@ -113,6 +126,9 @@ def compare(workload, setup, args):
     vectors = setup.imported
     vectors.make({each.vector for each in injections}, settings, lambda asked: residuals(subject, asked))
     rate = product_rate(subject.engine.network)
+    if subject.engine.network.device.type != "cpu":  # a GPU loads and tunes its kernels on first use
+        subject.engine.results(jobs, vectors.tensors)
+        baseline(subject, vectors.tensors, jobs[: args.batches[0]])
 
     with measured() as ours:
         results = subject.engine.results(jobs, vectors.tensors)
@@ -178,7 +194,12 @@ def main():
     parser.add_argument("--trials", type=int, default=250, help="of the replies workload")
     parser.add_argument("--batches", type=int, nargs="+", default=[32, 64, 128, 250])
     parser.add_argument("--layer", type=int, default=19, help="of the command and scale workloads")
+    parser.add_argument("--random-8b", metavar="FOLDER", help="time random weights of that size, which are kept there")
     args = parser.parse_args()
+    if args.random_8b:
+        if not Path(args.random_8b).exists():
+            save_random(args.model, args.random_8b)
+        args.model = args.random_8b
     setup = prepare(*subject_of(args.model, {"dtype": args.dtype, "preset": "paper"}))
     print(f"{args.model}, {setup.plan.model.dtype} on {setup.plan.model.device}, {torch.get_num_threads()} threads")
     for workload in args.workloads:

@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 
 import numpy as np
+import pytest
 import replay
 import tiny
 import torch
@@ -59,6 +60,52 @@ _OWN = {
     "zaya": {"num_experts_per_tok": 1},
 }
 SMALL = tiny.SHAPE | {"pad_token_id": 0} | {name: size for size, names in _SIZES.items() for name in names.split()}
+SHARED = {"num_kv_shared_layers": 2}
+LONG_ROPE = {
+    "rope_type": "longrope",
+    "rope_theta": 1e4,
+    "short_factor": [1.0] * 4,
+    "long_factor": [4.0] * 4,
+}
+SCALED = {"rope_theta": 1e4, "factor": 8.0, "original_max_position_embeddings": 24}
+LLAMA3 = SCALED | {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+CASES = [
+    ("llama", {"rope_parameters": LLAMA3}, "fast"),
+    ("llama4", {}, "general"),  # chunked attention, scaled by position
+    ("qwen2", {}, "fast"),
+    ("qwen2_moe", {}, "general"),  # its window is in the mask alone
+    ("qwen3", {}, "fast"),
+    ("qwen3_moe", {}, "fast"),
+    ("qwen3_vl", {}, "fast"),
+    ("qwen3_5", {}, "general"),
+    ("qwen3_5_moe", {}, "general"),
+    ("gemma2", {"attn_logit_softcapping": 2.0, "final_logit_softcapping": 3.0}, "fast"),
+    ("gemma3", {}, "fast"),
+    ("gemma4", {"final_logit_softcapping": 3.0}, "fast"),
+    ("gemma4", SHARED, "general"),
+    ("mistral", {}, "fast"),
+    ("mistral3", {}, "fast"),
+    ("ministral3", {"rope_parameters": SCALED | {"rope_type": "yarn", "llama_4_scaling_beta": 0.5}}, "fast"),
+    ("mixtral", {}, "fast"),
+    ("phi", {}, "fast"),
+    ("phi3", {"rope_parameters": LONG_ROPE, "original_max_position_embeddings": 256}, "fast"),
+    ("phimoe", {}, "general"),
+    ("olmo2", {}, "fast"),
+    ("olmo3", {}, "fast"),
+    ("olmoe", {}, "fast"),
+    ("gpt_oss", {}, "fast"),
+    ("deepseek_v3", {}, "fast"),
+    ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, "fast"),
+    ("gpt_neox", {}, "fast"),
+    ("gpt_neo", {"attention_types": [[["global", "local"], 2]]}, "general"),
+    ("bloom", {}, "general"),  # ALiBi, and blocks that return tuples
+    ("falcon", {"alibi": True}, "general"),
+    ("falcon_h1", {}, "general"),
+    ("jamba", {}, "unshared"),
+    ("mamba", {}, "unshared"),
+    ("recurrent_gemma", {}, "uncached"),
+]
+each = pytest.mark.parametrize(("family", "changes", "path"), CASES, ids=[f"{case[0]}-{case[2]}" for case in CASES])
 
 
 def _shrunk(config):
@@ -89,7 +136,10 @@ def model(family, **changes):
         if auto.from_config(config).num_parameters() > 3e7:
             raise ValueError("not tiny")
     torch.manual_seed(0)
-    return auto.from_config(config).eval()
+    network = auto.from_config(config).eval()
+    if family == "gemma2":  # in some releases, the default attention leaves its soft cap out
+        network.set_attn_implementation("eager")
+    return network
 
 
 def subject(network, tokenizer=None, **settings):

@@ -20,10 +20,10 @@ def forward(model, ids, edits=(), blocks=None):
 
     handles = [block.register_forward_hook(hook) for block in blocks]
     with torch.no_grad():
-        logits = model(input_ids=torch.tensor([list(ids)]), use_cache=False).logits[0]
+        logits = model(input_ids=torch.tensor([list(ids)], device=model.device), use_cache=False).logits[0]
     for handle in handles:
         handle.remove()
-    return logits.float().log_softmax(-1), torch.stack(outputs)
+    return logits.float().log_softmax(-1).cpu(), torch.stack(outputs).cpu()
 
 
 def reply_logprob(model, prompt_ids, reply_ids, edits=(), blocks=None):

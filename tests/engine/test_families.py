@@ -12,64 +12,16 @@ from whitebear.engine import architecture
 from whitebear.errors import InputError
 from whitebear.records import Divergence, Injection, Job, Trial
 
-SHARED = {"num_kv_shared_layers": 2}
-LONG_ROPE = {
-    "rope_type": "longrope",
-    "rope_theta": 1e4,
-    "short_factor": [1.0] * 4,
-    "long_factor": [4.0] * 4,
-}
-SCALED = {"rope_theta": 1e4, "factor": 8.0, "original_max_position_embeddings": 24}
-LLAMA3 = SCALED | {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
-CASES = [
-    ("llama", {"rope_parameters": LLAMA3}, "fast"),
-    ("llama4", {}, "general"),  # chunked attention, scaled by position
-    ("qwen2", {}, "fast"),
-    ("qwen2_moe", {}, "general"),  # its window is in the mask alone
-    ("qwen3", {}, "fast"),
-    ("qwen3_moe", {}, "fast"),
-    ("qwen3_vl", {}, "fast"),
-    ("qwen3_5", {}, "general"),
-    ("qwen3_5_moe", {}, "general"),
-    ("gemma2", {"attn_logit_softcapping": 2.0, "final_logit_softcapping": 3.0}, "fast"),
-    ("gemma3", {}, "fast"),
-    ("gemma4", {"final_logit_softcapping": 3.0}, "fast"),
-    ("gemma4", SHARED, "general"),
-    ("mistral", {}, "fast"),
-    ("mistral3", {}, "fast"),
-    ("ministral3", {"rope_parameters": SCALED | {"rope_type": "yarn", "llama_4_scaling_beta": 0.5}}, "fast"),
-    ("mixtral", {}, "fast"),
-    ("phi", {}, "fast"),
-    ("phi3", {"rope_parameters": LONG_ROPE, "original_max_position_embeddings": 256}, "fast"),
-    ("phimoe", {}, "general"),
-    ("olmo2", {}, "fast"),
-    ("olmo3", {}, "fast"),
-    ("olmoe", {}, "fast"),
-    ("gpt_oss", {}, "fast"),
-    ("deepseek_v3", {}, "fast"),
-    ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, "fast"),
-    ("gpt_neox", {}, "fast"),
-    ("gpt_neo", {"attention_types": [[["global", "local"], 2]]}, "general"),
-    ("bloom", {}, "general"),  # ALiBi, and blocks that return tuples
-    ("falcon", {"alibi": True}, "general"),
-    ("falcon_h1", {}, "general"),
-    ("jamba", {}, "unshared"),
-    ("mamba", {}, "unshared"),
-    ("recurrent_gemma", {}, "uncached"),
-]
 
-
-@pytest.mark.parametrize(("family", "changes", "path"), CASES, ids=[f"{case[0]}-{case[2]}" for case in CASES])
+@families.each
 def test_a_mixed_batch_equals_the_plain_replay(family, changes, path):
     network = families.model(family, **changes)
-    if family == "gemma2":  # in some releases, the default attention leaves its soft cap out
-        network.set_attn_implementation("eager")
     tested = families.subject(network)
     assert tested.engine.path.name == path
     assert families.worst_error(tested, network) < 1e-3
 
 
-@pytest.mark.parametrize(("changes", "reach"), [({}, 3), (SHARED, 1)])
+@pytest.mark.parametrize(("changes", "reach"), [({}, 3), (families.SHARED, 1)])
 def test_reach_is_the_first_layer_from_which_a_closed_span_changes_nothing_later(changes, reach):
     network = families.model("gemma4", **changes)
     tested, asked = families.subject(network), conversation("Read <<inject>>this line<</inject>> and answer.")
@@ -80,7 +32,7 @@ def test_reach_is_the_first_layer_from_which_a_closed_span_changes_nothing_later
 
 
 def test_a_text_is_refused_past_the_length_where_long_rope_switches():
-    network = families.model("phi3", rope_parameters=dict(LONG_ROPE), original_max_position_embeddings=40)
+    network = families.model("phi3", rope_parameters=dict(families.LONG_ROPE), original_max_position_embeddings=40)
     ids = torch.arange(3, 60)[None]
     with torch.no_grad():
         short, within, past = (network(ids[:, :length]).logits[0, :20] for length in (20, 40, 41))
