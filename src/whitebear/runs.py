@@ -3,12 +3,11 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from whitebear import export
 from whitebear.files import replacing
-from whitebear.findings import Finding, Section, section_from
-from whitebear.store import Store
+from whitebear.snapshot import Snapshot
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,22 +15,8 @@ if TYPE_CHECKING:
     from whitebear.report.plates import Plate
 
 
-class Run:
+class Run(Snapshot):
     """A run folder as it stood when opened. An unfinished run has its trials, and any earlier findings."""
-
-    def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).expanduser()
-        with Store(self.folder) as store:
-            self.settings: dict[str, Any] = store.get("settings", {})
-            self.model: dict[str, Any] = store.get("model", {}) | {"path": store.get("path")}
-            self.versions: dict[str, str] = store.get("versions", {})
-            self.grader: str = store.get("grader", "")
-            self.finished: bool = store.get("finished", False)
-            self.sections: list[Section] = [section_from(data) for data in store.get("sections", [])]
-
-    @property
-    def findings(self) -> list[Finding]:
-        return [finding for section in self.sections for finding in section.findings]
 
     def write_findings(self) -> None:
         with replacing(self.folder / "findings.json") as scratch:
@@ -41,7 +26,7 @@ class Run:
         """By default to the run's own report.html."""
         from whitebear.report.single import write_single
 
-        return write_single(self, Path(to or self.folder / "report.html").expanduser())
+        return write_single(self, to)
 
     @property
     def figures(self) -> dict[str, "Plate"]:

@@ -44,7 +44,7 @@ class Store:
     """Use one per thread. Opening changes nothing unless `create` is set and the folder holds no run."""
 
     def __init__(self, folder: str | Path, create: bool = False) -> None:
-        self.folder = Path(folder)
+        self.folder = Path(folder).expanduser()
         self.path = self.folder / "run.db"
         if not create and not self.path.is_file():
             raise InputError(f"{self.folder} is not a run folder: it has no run.db. Make one with `whitebear run`.")

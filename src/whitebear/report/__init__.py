@@ -5,21 +5,20 @@ from pathlib import Path
 
 from whitebear.errors import InputError
 from whitebear.report.comparison import compared, write_comparison
-from whitebear.runs import Run
+from whitebear.report.plates import plates_of
+from whitebear.report.single import write_single
+from whitebear.snapshot import Snapshot
 
 
 def write_report(runs: Sequence[str | Path], to: str | Path | None = None, figures: str | Path | None = None) -> Path:
     """Several runs give a comparison. With `figures`, that folder also gets each figure as SVG and PDF."""
     if not runs:
         raise InputError("no run is named. Try: whitebear report runs/NAME")
-    opened = [Run(folder) for folder in runs]
+    opened = [Snapshot(folder) for folder in runs]
     if len(opened) == 1:
-        written, plates = opened[0].write_report(to), list(opened[0].figures.values())
+        written, plates = write_single(opened[0], to), plates_of(opened[0])
     else:
-        written, plates = (
-            write_comparison(opened, Path(to or "comparison.html").expanduser()),
-            compared(opened),
-        )
+        written, plates = write_comparison(opened, Path(to or "comparison.html").expanduser()), compared(opened)
     if figures:
         folder = Path(figures).expanduser()
         try:

@@ -10,7 +10,7 @@ from whitebear.findings import Figure, Point, Section
 from whitebear.report import page
 from whitebear.report.plates import Plate, by_depth, depth_figure, plate
 from whitebear.report.styles import styles_of
-from whitebear.runs import Run
+from whitebear.snapshot import Snapshot
 
 # These change what a number means. The seed, the device and the cells that each model chose do not.
 COMPARED = (
@@ -24,7 +24,7 @@ BY_DEPTH = (
 )
 
 
-def labelled(runs: Sequence[Run]) -> dict[str, Run]:
+def labelled(runs: Sequence[Snapshot]) -> dict[str, Snapshot]:
     """By the shortest kind of name that tells them apart."""
     for run in runs:
         if not run.sections:
@@ -37,7 +37,7 @@ def labelled(runs: Sequence[Run]) -> dict[str, Run]:
     return dict(zip(next(names for names in choices if len(set(names)) == len(runs)), runs, strict=True))
 
 
-def by_experiment(runs: dict[str, Run]) -> dict[str, dict[str, Section]]:
+def by_experiment(runs: dict[str, Snapshot]) -> dict[str, dict[str, Section]]:
     found: dict[str, dict[str, Section]] = {}
     for label, run in runs.items():
         for section in run.sections:
@@ -45,7 +45,7 @@ def by_experiment(runs: dict[str, Run]) -> dict[str, dict[str, Section]]:
     return found
 
 
-def compared(opened: Sequence[Run]) -> list[Plate]:
+def compared(opened: Sequence[Snapshot]) -> list[Plate]:
     runs, plates = labelled(opened), []
     # A model keeps its colour in the experiments that others lack.
     styles = styles_of(Figure("", "lines", "", "", "", "", [Point(0, 0, series=label) for label in runs]))
@@ -62,7 +62,7 @@ def compared(opened: Sequence[Run]) -> list[Plate]:
     return [each for each in plates if each.panels]
 
 
-def unlike(runs: dict[str, Run]) -> dict[str, list[str]]:
+def unlike(runs: dict[str, Snapshot]) -> dict[str, list[str]]:
     """Each run's value of every setting in which they differ."""
     each = list(runs.values())
     values: dict[str, list[Any]] = {name: [run.settings.get(name) for run in each] for name in COMPARED}
@@ -96,7 +96,7 @@ def _shown(row: list[Any], absent: str = "default") -> list[str]:
     return [shown(value) for value in row]
 
 
-def write_comparison(opened: Sequence[Run], to: Path) -> Path:
+def write_comparison(opened: Sequence[Snapshot], to: Path) -> Path:
     page.require_html(to)
     runs = labelled(opened)
     return page.write(

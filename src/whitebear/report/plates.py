@@ -18,11 +18,10 @@ from whitebear.findings import Figure, Point, Section
 from whitebear.report.charts import chart
 from whitebear.report.panels import CONFIG, DEPTH, Panel, Spec
 from whitebear.report.styles import Style, styles_of
+from whitebear.snapshot import Snapshot
 
 if TYPE_CHECKING:
     import altair
-
-    from whitebear.runs import Run
 
 
 @dataclass(frozen=True, repr=False)
@@ -119,7 +118,7 @@ def plate(figure: Figure, experiment: str, fixed: dict[str, Style] | None = None
     return Plate(name, figure.title, figure.caption, panels, experiment, figure.claims)
 
 
-def by_depth(run: "Run", section: Section, series: str = "") -> list[Point]:
+def by_depth(run: Snapshot, section: Section, series: str = "") -> list[Point]:
     """The section's score with layers as shares of the depth: 0 is the first block and 1 the last."""
     last = max(run.model["layers"] - 1, 1)
     return [replace(p, x=float(p.x) / last, series=series) for p in _drawable(section.depth)]
@@ -132,7 +131,7 @@ def depth_figure(section: Section, points: list[Point]) -> Figure:
     return Figure("depth", "lines", "By depth", "", DEPTH, y, points, unit == "share", {"": 0})
 
 
-def _all_by_depth(run: "Run") -> Plate:
+def _all_by_depth(run: Snapshot) -> Plate:
     """Scaling each score to its own peak would make noise look like a peak, so each keeps its unit."""
     scores = [(section, points) for section in run.sections if (points := by_depth(run, section))]
     figures = [depth_figure(section, points) for section, points in scores]
@@ -148,6 +147,6 @@ def _all_by_depth(run: "Run") -> Plate:
     return Plate("depth", "All experiments on one depth axis", caption, panels, stacked=True)
 
 
-def plates_of(run: "Run") -> list[Plate]:
+def plates_of(run: Snapshot) -> list[Plate]:
     plates = [plate(figure, section.experiment) for section in run.sections for figure in section.figures]
     return [each for each in (*plates, _all_by_depth(run)) if each.panels]

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import yaml
 
@@ -11,16 +10,15 @@ from whitebear.report import page
 from whitebear.report.agreement import agreements
 from whitebear.report.plates import plates_of
 from whitebear.report.trials import held
+from whitebear.snapshot import Snapshot
 from whitebear.store import Store
-
-if TYPE_CHECKING:
-    from whitebear.runs import Run
 
 PRIVATE = ("judge_base_url", "ray_address")
 """A report is for sending, and an address may hold a password."""
 
 
-def write_single(run: "Run", to: Path) -> Path:
+def write_single(run: Snapshot, to: str | Path | None = None) -> Path:
+    to = Path(to or run.folder / "report.html").expanduser()
     page.require_html(to)
     with Store(run.folder) as store:
         others = [name for name in store.graders() if name != run.grader]
@@ -42,7 +40,7 @@ def write_single(run: "Run", to: Path) -> Path:
     )
 
 
-def methods(run: "Run") -> list[tuple[str, str]]:
+def methods(run: Snapshot) -> list[tuple[str, str]]:
     """Paragraphs for a paper, each with its heading, from the settings that were really used."""
     if not run.sections:
         return []
@@ -70,7 +68,7 @@ def methods(run: "Run") -> list[tuple[str, str]]:
     return [("Set-up", " ".join(shared)), *((s.title, s.method) for s in run.sections if s.method)]
 
 
-def _vectors(run: "Run") -> list[str]:
+def _vectors(run: Snapshot) -> list[str]:
     settings = run.settings
     concepts, pairs = settings["concepts"], settings.get("pairs") or {}
     contrastive = sum(name in pairs for name in concepts)

@@ -13,7 +13,7 @@ from whitebear.errors import InputError
 from whitebear.records import INTENTS, OUTCOMES
 from whitebear.report.page import render
 from whitebear.report.trials import OUTCOME, WINDOW, Entry, cards, last_seq, scan
-from whitebear.runs import Run
+from whitebear.snapshot import Snapshot
 from whitebear.store import Store
 from whitebear.view.labelling import QUESTIONS, Labelling
 from whitebear.view.server import app_of
@@ -85,11 +85,11 @@ class Trials:
 
 
 def browser(folder: Path, labeller: str) -> Starlette:
-    Run(folder)  # so that a folder which cannot be read is named before the server starts
+    Snapshot(folder)  # so that a folder which cannot be read is named before the server starts
     trials, labelling = Trials(folder), Labelling(folder, labeller)
 
     def page(template: str) -> str:
-        values = {"run": Run(folder), "grader": labelling.grader, "outcomes": OUTCOMES}
+        values = {"run": Snapshot(folder), "grader": labelling.grader, "outcomes": OUTCOMES}
         return render(template, "whitebear.view", rubrics=QUESTIONS, **values)
 
     return app_of(
