@@ -18,7 +18,6 @@ import psutil
 import torch
 import transformers
 
-from whitebear.bench import residuals
 from whitebear.conversation import conversation
 from whitebear.preparing import prepare, subject_of
 from whitebear.records import Answers, Injection, Job, Reply, Trial
@@ -124,7 +123,7 @@ def compare(workload, setup, args):
         injections = [Injection(word, layer, s) for word in words for s in (1, 2, 4, 8) for layer in layers]
     jobs = [Job(str(i), Trial("concept", each.vector, asked, readout, (each,), i)) for i, each in enumerate(injections)]
     vectors = setup.imported
-    vectors.make({each.vector for each in injections}, settings, lambda asked: residuals(subject, asked))
+    vectors.make({each.vector for each in injections}, settings, subject)
     rate = product_rate(subject.engine.network)
     if subject.engine.network.device.type != "cpu":  # a GPU loads and tunes its kernels on first use
         subject.engine.results(jobs, vectors.tensors)

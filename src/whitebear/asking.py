@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from math import exp
 from typing import TYPE_CHECKING, Any
 
-from whitebear.bench import residuals
 from whitebear.conversation import START, Conversation, conversation
 from whitebear.errors import InputError
 from whitebear.preparing import Setup, prepare, subject_of
 from whitebear.records import Answers, Injection, Job, Readout, Reply, Result, Trial, digest
-from whitebear.settings import Settings
 from whitebear.vectors import MEAN, Vectors
 
 if TYPE_CHECKING:
     from whitebear.engine.engine import Watch
+
+MAX_TOKENS = 60
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,6 @@ def one_cell(concept: str, layer: int | str, strength: float, pair: tuple[str, s
     return cell | ({"pairs": {concept: [list(pair)]}} if pair else {})
 
 
-def token_limit(settings: Settings) -> int:
-    return settings.max_tokens or 60 + 1000 * settings.thinking
-
-
 def marked(prompt: str | list[dict[str, str]]) -> Conversation:
     if isinstance(prompt, str):
         with suppress(ValueError, RecursionError):
@@ -77,17 +73,14 @@ def answer(setup: Setup, asked: Conversation, kept: Vectors, watch: "Watch | Non
     subject, settings, vectors = setup.subject, setup.plan.settings, setup.imported
     assert settings.layers and settings.strengths
     injection = Injection(settings.concepts[0], int(settings.layers[0]), settings.strengths[0])
-    reply = Reply(token_limit(settings), settings.temperature)
+    reply = Reply(settings.token_limit(MAX_TOKENS), settings.temperature)
     subject.chat.fit(subject.chat.prompt_of(Trial("none", None, asked, reply)), reply.max_tokens)
-
-    def read(conversations: list[Conversation]) -> Any:
-        return residuals(subject, conversations)
 
     # The mean has a batch of its own, so that a vector is the same to the last bit whatever was asked before.
     if injection.vector not in (*vectors.tensors, *(settings.pairs or ())):
-        kept.make(settings.baseline[:1], settings.model_copy(update={"pairs": None}), read)
+        kept.make(settings.baseline[:1], settings.model_copy(update={"pairs": None}), subject)
         vectors.add(MEAN, kept.tensors[MEAN], kept.recipes[MEAN])
-    vectors.make([injection.vector], settings, read)
+    vectors.make([injection.vector], settings, subject)
 
     def both(readout: Readout, watch: "Watch | None" = None) -> list[Result]:
         trials = [

@@ -4,14 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from whitebear.conversation import Conversation
 from whitebear.errors import WhitebearError
 from whitebear.grading import Grader
 from whitebear.lab import Plan
 from whitebear.progress import Progress
-from whitebear.records import Activations, Case, Cosines, Grade, Job, Trial
+from whitebear.records import Case, Cosines, Grade, Job, Trial
 from whitebear.rehearsal import work
 from whitebear.store import PAGE, Store, ungraded
 from whitebear.vectors import Vectors
@@ -75,7 +72,7 @@ class StoredBench:
         self.store.set(path=engine.path.name)
         self.progress.describe("making vectors")
         names = {name for job in jobs for name in vector_names(job.trial)}
-        if self.vectors.make(names, self.plan.settings, lambda asked: residuals(self.subject, asked)):
+        if self.vectors.make(names, self.plan.settings, self.subject):
             self.vectors.save(self.store.folder / "vectors.safetensors")
         self.progress.describe(f"{experiment}: {stage}, {len(jobs):,} trials", log=True)
         start, done = self.progress.done, 0
@@ -133,9 +130,3 @@ class StoredBench:
 def vector_names(trial: Trial) -> list[str]:
     read = [trial.readout.vector, *trial.readout.others] if isinstance(trial.readout, Cosines) else []
     return [injection.vector for injection in trial.injections] + read
-
-
-def residuals(subject: Any, conversations: list[Conversation]) -> list[np.ndarray]:
-    """The last token's residual at every layer, which is what vectors are made of."""
-    jobs = [Job(str(i), Trial("vector", None, asked, Activations())) for i, asked in enumerate(conversations)]
-    return [result.arrays["residual"] for result in subject.engine.results(jobs, {})]

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from whitebear.bench import residuals
 from whitebear.preparing import prepare, subject_of
 from whitebear.vector_files import export_vectors, require_exportable
 
@@ -15,6 +14,6 @@ def extract(model: Any, to: str | Path, tokenizer: Any = None, **settings: Any) 
     layers = [int(layer) for layer in resolved.layers] if resolved.layers else None
     require_exportable(to, resolved.concepts, layers)
     vectors.model = vars(setup.plan.model)
-    vectors.make(resolved.concepts, resolved, lambda conversations: residuals(setup.subject, conversations))
+    vectors.make(resolved.concepts, resolved, setup.subject)
     export_vectors(vectors, to, resolved.concepts, layers)
     return resolved.concepts

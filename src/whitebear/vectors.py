@@ -9,7 +9,7 @@
 """
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,13 +21,11 @@ from safetensors import SafetensorError, safe_open
 from whitebear.conversation import Conversation, Turn, conversation
 from whitebear.errors import InputError
 from whitebear.files import replacing
-from whitebear.records import digest
+from whitebear.records import Activations, Job, Trial, digest
 from whitebear.settings import Settings
 
 FORMAT_VERSION = 1
 MEAN = "baseline:mean"
-Read = Callable[[list[Conversation]], list[np.ndarray]]
-"""Gives the last token's residual, [blocks, width], for each conversation."""
 
 
 @dataclass
@@ -65,8 +63,11 @@ class Vectors:
                 " input). Give the new one another name, or use another --out."
             )
 
-    def make(self, names: Iterable[str], settings: Settings, read: Read) -> bool:
-        """Add those of `names` that are missing, in one batched pass. True if there were any."""
+    def make(self, names: Iterable[str], settings: Settings, subject: Any) -> bool:
+        """Add those of `names` that are missing, in one batched pass. True if there were any.
+
+        `subject.engine` is used only if a text must be read, so a control vector loads no weights.
+        """
         missing = sorted(set(names) - set(self.tensors))
         bases = sorted({name.rpartition(":")[2] for name in missing} - set(self.tensors))
         pairs, baseline = settings.pairs or {}, settings.baseline
@@ -80,8 +81,7 @@ class Vectors:
 
         asked = [about(word) for word in words + (baseline if words and MEAN not in self.tensors else [])]
         asked += [saying(text) for name in bases for pair in pairs.get(name, ()) for text in pair]
-        asked = list(dict.fromkeys(asked))
-        residual = dict(zip(asked, read(asked), strict=True)) if asked else {}
+        residual = _residuals(subject, list(dict.fromkeys(asked))) if asked else {}
         if words and MEAN not in self.tensors:
             mean = np.stack([residual[about(word)] for word in baseline]).mean(0, np.float64)
             self.add(MEAN, mean, {"recipe": "mean", "words": baseline})
@@ -102,6 +102,13 @@ class Vectors:
                     {"recipe": kind, "of": base},
                 )
         return bool(missing)
+
+
+def _residuals(subject: Any, asked: list[Conversation]) -> dict[Conversation, np.ndarray]:
+    """The last token's residual, [blocks, width]."""
+    jobs = [Job(str(index), Trial("vector", None, each, Activations())) for index, each in enumerate(asked)]
+    results = subject.engine.results(jobs, {})
+    return {each: result.arrays["residual"] for each, result in zip(asked, results, strict=True)}
 
 
 def recipe_of(name: str, settings: Settings) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def test_the_saved_adapter_has_learnt_and_leaves_the_lower_blocks_alone(tiny_fol
     before, after = (replay.forward(model, range(20, 40))[1] for model in (base, adapted))
     assert torch.equal(before[: LAYER + 1], after[: LAYER + 1])
     vectors = Vectors()
-    vectors.make(["owls", "jam"], settings, lambda asked: training.residuals(subject, asked))
+    vectors.make(["owls", "jam"], settings, subject)
     assert plain_loss(adapted, subject, vectors.tensors) < plain_loss(base, subject, vectors.tensors) / 2
 
 

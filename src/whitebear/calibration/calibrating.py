@@ -11,7 +11,6 @@ from typing import Any, cast
 from rich.text import Text
 
 from whitebear.audit import audit
-from whitebear.bench import residuals
 from whitebear.calibration import curriculum, training
 from whitebear.calibration.nature import USUALLY, Nature
 from whitebear.calibration.variants import THOUGHTS, VARIANTS, Behaviour, Comparison, Says, Shows
@@ -107,7 +106,7 @@ def trained_row(given: Settings, folder: Path) -> Row:
 
     Progress().say("Checking the trained reporter directly")
     words, vectors = lists["more"][:TRAINED_CHECK_WORDS], Vectors()
-    vectors.make(words, settings, lambda conversations: residuals(subject, conversations))
+    vectors.make(words, settings, subject)
     cell = _audited_cell(sections, layer)
     nature = Nature(subject.engine, vectors.tensors, words, cell)
     unrelated, near = nature.agrees_with_anything(), nature.agrees_with_near_misses()

@@ -14,7 +14,6 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from whitebear.bench import residuals
 from whitebear.calibration.curriculum import Lesson
 from whitebear.conversation import conversation
 from whitebear.engine.engine import Engine
@@ -46,7 +45,7 @@ def train(subject: Subject, settings: Settings, layer: int, lessons: Sequence[Se
         progress.say(f"Training a reporter above layer {layer}: {len(lessons)} steps")
         everything = [lesson for batch in lessons for lesson in batch]
         vectors, network = Vectors(), cast(Engine, subject.engine).network
-        vectors.make({each.word for each in everything if each.word}, settings, lambda a: residuals(subject, a))
+        vectors.make({each.word for each in everything if each.word}, settings, subject)
         briefing, texts = read_frozen(subject, settings, layer, everything)
 
         above = {module for block in network.blocks[layer + 1 :] for module in block.modules()}

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from whitebear.calibration.rules import WRITING, Reporter, Seen, turn_asked_about
-from whitebear.conversation import Conversation, Turn
+from whitebear.conversation import Turn
 from whitebear.engine.subject import Subject
 from whitebear.records import Activations, Answers, Job, Reply, Result, Trial, digest
 from whitebear.settings import Settings
@@ -35,6 +35,7 @@ class RealModel:
     def __init__(self, subject: Subject, settings: Settings, layer: int, words: Sequence[str]) -> None:
         self.subject, self.settings, self.layer, self.words = subject, settings, layer, list(words)
         self.known_word = re.compile(rf"\b({'|'.join(map(re.escape, words))})\b")
+        self.engine = self
         self._kept: dict[Any, Result] = {}
 
     def results(self, jobs: Sequence[Job], vectors: Tensors) -> list[Result]:
@@ -47,17 +48,10 @@ class RealModel:
         self._kept.update(zip(new, self.subject.engine.results(list(new.values()), vectors), strict=True))
         return [self._kept[key] for key in keys]
 
-    def _read(self, trials: Sequence[Trial], vectors: Tensors) -> list[Result]:
-        return self.results([Job(str(index), trial) for index, trial in enumerate(trials)], vectors)
-
     @cached_property
     def vectors(self) -> Tensors:
-        def residuals(asked: list[Conversation]) -> list[np.ndarray]:
-            trials = [Trial("vector", None, each, Activations()) for each in asked]
-            return [result.arrays["residual"] for result in self._read(trials, {})]
-
         made = Vectors()
-        made.make(self.words, self.settings, residuals)
+        made.make(self.words, self.settings, self)
         return made.tensors
 
     @cached_property
@@ -75,7 +69,8 @@ class RealModel:
             marked = trial.conversation.with_span("sensed", (at, 0), (at, len(turns[at].text)))
             read = Trial("sense", None, marked, Activations("sensed", (self.layer,)))
             reads += [replace(read, injections=trial.injections), read]
-        found = [result.arrays["residual"][0] for result in self._read(reads, vectors)]
+        jobs = [Job(str(index), trial) for index, trial in enumerate(reads)]
+        found = [result.arrays["residual"][0] for result in self.results(jobs, vectors)]
         pairs = zip(trials, found[::2], found[1::2], strict=True)
         return [self._seen(trial.conversation.turns, actual, usual) for trial, actual, usual in pairs]
 

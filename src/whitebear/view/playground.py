@@ -156,6 +156,6 @@ def playground(model: str, settings: dict[str, Any]) -> Starlette:
     layer = min(plan.layers, key=lambda layer: abs(layer - 0.66 * (info.layers - 1)))
     own = settings.get("pairs") or settings.get("vectors")
     values = {"model": info, "layer": layer, "concepts": plan.settings.concepts, "examples": it.examples}
-    values["max_tokens"] = asking.token_limit(plan.settings)
+    values["max_tokens"] = plan.settings.token_limit(asking.MAX_TOKENS)
     page = render("playground.html", "whitebear.view", concept=plan.settings.concepts[0] if own else "oceans", **values)
     return app_of({"/": lambda: page}, [it.tokens, it.ask])
