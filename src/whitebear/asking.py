@@ -13,7 +13,7 @@ from whitebear.records import Answers, Injection, Job, Readout, Reply, Result, T
 from whitebear.vectors import MEAN, Vectors
 
 if TYPE_CHECKING:
-    from whitebear.engine.engine import Watch
+    from whitebear.engine.runner import Watch
 
 MAX_TOKENS = 60
 

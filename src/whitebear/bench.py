@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from whitebear.engine.sharing import work
 from whitebear.errors import WhitebearError
 from whitebear.grading import Grader
 from whitebear.lab import Plan
 from whitebear.progress import Progress
 from whitebear.records import Case, Cosines, Grade, Job, Trial
-from whitebear.rehearsal import work
 from whitebear.store import PAGE, Store, ungraded
 from whitebear.vectors import Vectors
 

@@ -1,11 +1,12 @@
 """Goes through the experiments with blank results. That tries every prompt and counts the work, with no weights."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from whitebear.engine.sharing import work
 from whitebear.errors import InputError
 from whitebear.lab import MAX_TRIALS, Plan
 from whitebear.records import Activations, Answers, Cosines, Grade, Job, Reply, Trial
@@ -13,9 +14,6 @@ from whitebear.store import PAGE
 
 if TYPE_CHECKING:
     from whitebear.engine.chat import Chat
-
-# About how much of its token limit a reply uses.
-REPLY_SHARE = 0.8
 
 
 class Rehearsal:
@@ -82,21 +80,3 @@ class Rehearsal:
 
     def regrade(self, ids: Sequence[str], concepts: Sequence[str]) -> list[Grade]:
         return [{"success": False} for _ in ids]
-
-
-def work(trials: Iterable[Trial], chat: "Chat", layers: int) -> float:
-    """About how many tokens must go through the whole model, once shared states are counted once."""
-    total, prompts, seen = 0.0, set(), set()
-    for trial in trials:
-        prompt = chat.prompt_of(trial)
-        prompts.add(prompt.ids)
-        total += REPLY_SHARE * getattr(trial.readout, "max_tokens", 0)
-        if trial.injections and (key := hash((trial.conversation, trial.injections))) not in seen:
-            seen.add(key)
-            start = min(prompt.spans[injection.span][0] for injection in trial.injections)
-            total += (len(prompt.ids) - start) * (1 - (min(i.layer for i in trial.injections) + 1) / layers)
-    before: tuple[int, ...] = ()
-    for ids in sorted(prompts):
-        total += len(ids) - next((i for i, (a, b) in enumerate(zip(ids, before, strict=False)) if a != b), len(before))
-        before = ids
-    return total

@@ -10,7 +10,7 @@ import torch
 from whitebear.engine.chat import Chat
 from whitebear.engine.readouts import positions, stems
 from whitebear.engine.residual import Network
-from whitebear.engine.rows import common_length
+from whitebear.engine.sharing import common_length
 from whitebear.records import Answers, Divergence, Reply, Trial
 
 # A CPU's products are at full rate well before this; more rows would only put more work at risk in a kill.

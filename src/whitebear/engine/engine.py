@@ -1,31 +1,28 @@
 """Runs trials on a loaded model."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from whitebear.engine.batching import batches, budget_for
+from whitebear.engine.batching import budget_for
 from whitebear.engine.chat import Chat
 from whitebear.engine.kernels import fast_products
 from whitebear.engine.readouts import result_of, rows_for
 from whitebear.engine.residual import Network
 from whitebear.engine.rows import Batch
+from whitebear.engine.runner import Runner, Vectors, Watch
 from whitebear.engine.sampler import sample
 from whitebear.engine.selfcheck import choose_path
 from whitebear.errors import WhitebearError
 from whitebear.records import Job, Reply, Result
 
-Vectors = Mapping[str, np.ndarray]
-Watch = Callable[[Sequence[Job], Sequence[Sequence[int]], float], None]
-"""Called after each decoding step with a batch's jobs, their replies so far, and the share of it that is done."""
-
 _ORDINARY = "The ferry left the harbour a little after dawn, and by noon the coast had faded from sight."
 
 
-class Engine:
+class Engine(Runner):
     """Making one runs the self-check, which picks the path."""
 
     def __init__(self, model: Any, chat: Chat) -> None:
@@ -39,7 +36,7 @@ class Engine:
     def run(
         self, jobs: Sequence[Job], vectors: Vectors, watch: Watch | None = None
     ) -> Iterator[list[tuple[Job, Result]]]:
-        """Results, a batch at a time and in no given order. Out of memory, batches shrink and it goes on."""
+        """Out of memory, batches shrink and it goes on."""
         for batch in self.batches(jobs):
             results = self._attempt(batch, vectors, watch)
             if results is not None:
@@ -49,15 +46,6 @@ class Engine:
                 raise WhitebearError("out of memory on a single trial. Use a smaller --dtype or --max-tokens.")
             self.budget = replace(self.budget, rows=min(self.budget.rows, len(batch) // 2))
             yield from self.run(batch, vectors, watch)
-
-    def results(self, jobs: Sequence[Job], vectors: Vectors, watch: Watch | None = None) -> list[Result]:
-        """Results in the order of `jobs`."""
-        found = {job.id: result for batch in self.run(jobs, vectors, watch) for job, result in batch}
-        return [found[job.id] for job in jobs]
-
-    def batches(self, jobs: Sequence[Job]) -> Iterator[list[Job]]:
-        for indices in batches([job.trial for job in jobs], self.chat, self.budget, self.path.mixes_lengths):
-            yield [jobs[index] for index in indices]
 
     def _attempt(self, jobs: Sequence[Job], vectors: Vectors, watch: Watch | None) -> list[Result] | None:
         """None if the batch does not fit in memory."""

@@ -1,11 +1,13 @@
 """What a forward path computes: rows of token ids with edits, and what is read from each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import torch
 from torch import Tensor
+
+from whitebear.engine.sharing import common_length
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,6 @@ class Batch(Protocol):
 
     def step(self, tokens: Sequence[int], alive: Sequence[int]) -> Tensor:
         """Append one token to each row in `alive`, drop the other rows for good, and give [alive, vocabulary]."""
-
-
-def common_length(sequences: Iterable[Sequence[int]]) -> int:
-    ordered = sorted(map(tuple, sequences))
-    return next((i for i, (a, b) in enumerate(zip(ordered[0], ordered[-1], strict=False)) if a != b), len(ordered[0]))
 
 
 def shared_prefix(rows: Sequence[Row]) -> tuple[int, ...]:

@@ -3,7 +3,7 @@
 import json
 from functools import cached_property
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 import transformers
@@ -11,15 +11,14 @@ import transformers
 from whitebear.engine import adapter, architecture
 from whitebear.engine.chat import Chat
 from whitebear.engine.engine import Engine
-from whitebear.engine.kernels import cpu_has_bfloat16
+from whitebear.engine.hardware import device_for, dtype_for
 from whitebear.engine.residual import device_of, patched, unwrapped
+from whitebear.engine.runner import Runner
 from whitebear.engine.source import EXPECTED, Source, fingerprint, loading
+from whitebear.engine.workers import Pool
 from whitebear.errors import InputError
 from whitebear.records import ModelInfo, digest
 from whitebear.settings import ModelSettings
-
-if TYPE_CHECKING:
-    from whitebear.engine.workers import Pool
 
 
 class Subject:
@@ -50,8 +49,8 @@ class Subject:
                 raise InputError(f"{name} is already quantised. Leave out --quantize.")
             tokenizer = tokenizer or self._tokenizer(wrapped=config.get_text_config() is not config)
             revision, added = self._source.revision, self._adapter.revision if self._adapter else None
-            device = _device(settings.device, remote=bool(settings.ray_address))
-            dtype = _dtype(settings.dtype, device, config, remote=bool(settings.ray_address))
+            device = device_for(settings.device, remote=bool(settings.ray_address))
+            dtype = dtype_for(settings.dtype, device, config, remote=bool(settings.ray_address))
         text = config.get_text_config()
         self.chat = Chat(tokenizer, architecture.context_of(text), settings.thinking)
         self.info = ModelInfo(
@@ -68,10 +67,8 @@ class Subject:
         )
 
     @cached_property
-    def engine(self) -> "Engine | Pool":
+    def engine(self) -> Runner:
         if self._spread:
-            from whitebear.engine.workers import Pool
-
             return Pool(type(self), self._pinned(), self.info, self.chat)
         return Engine(self._load() if self._model is None else self._model, self.chat)
 
@@ -154,31 +151,3 @@ def _require_usable(settings: ModelSettings, model: Any, tokenizer: Any) -> None
         raise InputError(f"this model is already loaded in {dtype}; dtype, adapter and quantize cannot apply.")
     if settings.workers or settings.ray_address:
         raise InputError("workers load the model themselves. Save it, and pass its folder.")
-
-
-def _device(asked: str, remote: bool) -> str:
-    """With `remote`, the devices are those of a cluster, and each worker checks its own."""
-    if remote:
-        return "ray" if asked == "auto" else asked
-    accelerator = torch.accelerator.current_accelerator(check_available=True)
-    present = ["cpu", *([accelerator.type] if accelerator else [])]
-    if asked == "auto":
-        return present[-1]
-    kind, _, index = asked.partition(":")
-    if kind not in present or (index and (not index.isdigit() or int(index) >= torch.accelerator.device_count())):
-        raise InputError(f"there is no device {asked!r} here. Use --device {' or '.join(present)}.")
-    return asked
-
-
-def _dtype(asked: str, device: str, config: Any, remote: bool) -> str:
-    """bfloat16 where the hardware has it, else float32. Never float16 unasked: it overflows under injection."""
-    if asked != "auto":
-        return asked
-    if remote:
-        native = device != "cpu"
-    elif device.startswith("cuda"):
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = cpu_has_bfloat16() if device == "cpu" else True
-    # A checkpoint that was not saved in bfloat16 would lose precision.
-    return "bfloat16" if native and (config.dtype or config.get_text_config().dtype) == torch.bfloat16 else "float32"

@@ -14,10 +14,10 @@ from typing import Any
 import psutil
 import torch
 
-from whitebear.engine.batching import Budget, batches
+from whitebear.engine.batching import Budget
 from whitebear.engine.chat import Chat
 from whitebear.engine.cluster import connect, places
-from whitebear.engine.engine import Vectors, Watch
+from whitebear.engine.runner import Runner, Vectors, Watch
 from whitebear.engine.selfcheck import Check
 from whitebear.errors import WhitebearError
 from whitebear.records import Job, ModelInfo, Result
@@ -63,8 +63,8 @@ class Worker:
         return engine.results(jobs, vectors)
 
 
-class Pool:
-    """Used like an Engine. Making one loads the model in every worker; they end when the pool is dropped."""
+class Pool(Runner):
+    """Making one loads the model in every worker; they end when the pool is dropped."""
 
     def __init__(self, subject_class: Any, settings: ModelSettings, info: ModelInfo, chat: Chat) -> None:
         self.info, self.chat = info, chat
@@ -110,14 +110,6 @@ class Pool:
                 "Give every machine the same files."
             )
         return ready
-
-    def batches(self, jobs: Sequence[Job]) -> Iterator[list[Job]]:
-        for indices in batches([job.trial for job in jobs], self.chat, self.budget, self.path.mixes_lengths):
-            yield [jobs[index] for index in indices]
-
-    def results(self, jobs: Sequence[Job], vectors: Vectors, watch: Watch | None = None) -> list[Result]:
-        found = {job.id: result for batch in self.run(jobs, vectors, watch) for job, result in batch}
-        return [found[job.id] for job in jobs]
 
     def run(
         self, jobs: Sequence[Job], vectors: Vectors, watch: Watch | None = None
