@@ -9,8 +9,8 @@ from whitebear.errors import WhitebearError
 from whitebear.grading import Grader
 from whitebear.lab import Plan
 from whitebear.progress import Progress
-from whitebear.records import Case, Cosines, Grade, Job, Trial
-from whitebear.store import PAGE, Store, ungraded
+from whitebear.records import Case, Cosines, Grade, Job, Trial, ungraded
+from whitebear.store import PAGE, Store
 from whitebear.vectors import Vectors
 
 if TYPE_CHECKING:

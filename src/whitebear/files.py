@@ -1,10 +1,13 @@
 """Reading the files that people save, and writing ours so that a crash leaves the old one whole."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import yaml
 from charset_normalizer import from_bytes
 
 from whitebear.errors import InputError, WhitebearError
@@ -25,6 +28,28 @@ def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
     if text is None or "\0" in str(text):
         raise InputError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.")
     return str(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Every scalar stays text, so `no`, `null` and `1984` are words. A repeated key is an error."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        for key, count in Counter(str(key.value) for key, _ in node.value).items():
+            if count > 1:
+                raise yaml.MarkedYAMLError(problem=f"{key!r} is given twice", problem_mark=node.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: str | Path) -> dict[str, Any]:
+    try:
+        found = yaml.load(read_text(path), _TextLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise InputError(f"{path} is not valid YAML{where}: {problem}. Quote text that holds : or {{.") from error
+    if not isinstance(found, dict):
+        raise InputError(f"{path} must hold `key: value` lines, but it holds {'other text' if found else 'nothing'}.")
+    return found
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Word lists, sentence lists and YAML, as people save them."""
+"""Word lists and sentence lists: the built-in ones, and those that people save."""
 
 import csv
 import os
@@ -10,36 +10,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from whitebear.errors import InputError
-from whitebear.files import read_text
+from whitebear.files import read_text, read_yaml
 
 HEADERS = {"concept", "concepts", "word", "words", "sentence", "sentences", "text", "baseline"}
 MAX_WORD = 100
 MAX_ITEMS = 100_000
-
-
-class _TextLoader(yaml.BaseLoader):
-    """Every scalar stays text, so `no`, `null` and `1984` are words. A repeated key is an error."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        for key, count in Counter(str(key.value) for key, _ in node.value).items():
-            if count > 1:
-                raise yaml.MarkedYAMLError(problem=f"{key!r} is given twice", problem_mark=node.start_mark)
-        return super().construct_mapping(node, deep)
-
-
-def read_yaml(path: str | Path) -> dict[str, Any]:
-    try:
-        found = yaml.load(read_text(path), _TextLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise InputError(f"{path} is not valid YAML{where}: {problem}. Quote text that holds : or {{.") from error
-    if not isinstance(found, dict):
-        raise InputError(f"{path} must hold `key: value` lines, but it holds {'other text' if found else 'nothing'}.")
-    return found
 
 
 @cache

@@ -119,8 +119,7 @@ class Lab:
             if self.wants(trial.arm, needed):
                 id = _id(salt, trial)
                 jobs.setdefault(id, Job(id, trial))
-            if len(jobs) > MAX_TRIALS:
-                raise InputError(f"{self.name} would run over {MAX_TRIALS:,} trials, the limit. Lower --samples.")
+            require_within_limit(len(jobs))
         pages = self.bench.rows(self.name, stage, list(jobs.values()), needed)
         tables = [_table(page, tags) for page in pages] or [_table([], tags)]
         return pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
@@ -138,6 +137,11 @@ class Lab:
     def regrade(self, rows: pd.DataFrame, concepts: Sequence[str]) -> pd.DataFrame:
         """The same replies, graded as if each were about the matching one of `concepts`."""
         return _table(self.bench.regrade(list(rows.id), concepts), {}).set_axis(rows.index)
+
+
+def require_within_limit(trials: int) -> None:
+    if trials > MAX_TRIALS:
+        raise InputError(f"this run would have over {MAX_TRIALS:,} trials, the limit. Lower --samples.")
 
 
 _name_of = lru_cache(4096)(digest)

@@ -8,7 +8,7 @@ import numpy as np
 
 from whitebear.errors import InputError
 from whitebear.experiments import Experiment
-from whitebear.lab import MAX_TRIALS, Lab, Plan
+from whitebear.lab import Lab, Plan, require_within_limit
 from whitebear.rehearsal import Rehearsal
 from whitebear.resolve import layers_of, merge, resolve
 from whitebear.settings import Settings
@@ -59,8 +59,7 @@ def prepare_with(given: Settings, subject: "Subject", hub: bool = False) -> Setu
             raise InputError(f"there is no vector for layer {layer}. These layers have one: {usable}.")
     cells = len(asked or [0]) * len(settings.strengths or [0])
     # The least that a sweep can hold. The rehearsal counts exactly, but would take minutes to reach the limit.
-    if len(settings.concepts) // 3 * (settings.samples or 1) * cells > MAX_TRIALS:
-        raise InputError(f"this run would have over {MAX_TRIALS:,} trials, the limit. Lower --samples.")
+    require_within_limit(len(settings.concepts) // 3 * (settings.samples or 1) * cells)
     fixed = {
         "dtype": info.dtype,
         "revision": info.revision if hub else None,

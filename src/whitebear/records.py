@@ -36,6 +36,11 @@ OUTCOMES = {
 INTENTS = ("claims", "apologises", "unclear")
 
 
+def ungraded(rubric: Rubric) -> Grade:
+    fields: Grade = dict.fromkeys(GRADE_FIELDS[rubric])
+    return fields | {"marks": []} | ({"outcome": "ungraded"} if "outcome" in fields else {})
+
+
 def digest(*parts: Any) -> str:
     """A stable name for records and plain values."""
     text = json.dumps(parts, sort_keys=True, default=_plain)

@@ -8,7 +8,7 @@ import numpy as np
 
 from whitebear.engine.sharing import work
 from whitebear.errors import InputError
-from whitebear.lab import MAX_TRIALS, Plan
+from whitebear.lab import Plan, require_within_limit
 from whitebear.records import Activations, Answers, Cosines, Grade, Job, Reply, Trial
 from whitebear.store import PAGE
 
@@ -29,8 +29,7 @@ class Rehearsal:
     def rows(self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool) -> Iterator[list[dict[str, Any]]]:
         fresh = [job.trial for job in jobs if hash(job.id) not in self._seen]
         self._seen.update(hash(job.id) for job in jobs)
-        if len(self._seen) > MAX_TRIALS:
-            raise InputError(f"this run would have over {MAX_TRIALS:,} trials, the limit. Lower --samples.")
+        require_within_limit(len(self._seen))
         for trial in fresh:
             self._try(trial)
         self.trials[experiment] += len(fresh)

@@ -9,6 +9,7 @@ from typing import Any
 from whitebear import inputs, wording
 from whitebear.errors import InputError, unknown
 from whitebear.experiments import BUILTIN, DEFAULT, Experiment, load_experiment
+from whitebear.files import read_yaml
 from whitebear.records import ModelInfo
 from whitebear.settings import Settings
 from whitebear.store import Store
@@ -32,7 +33,7 @@ def merge(given: Mapping[str, Any], config: str | Path | None = None) -> Setting
 
 def _read_config(path: Path) -> dict[str, Any]:
     saved = {}
-    for written, value in inputs.read_yaml(path).items():
+    for written, value in read_yaml(path).items():
         key = written.strip().lower().replace("-", "_")
         if key == "concepts" and value in ("null", "~"):
             raise InputError(f"`concepts: {value}` in {path} is ambiguous. Remove the line, or write [{value}].")

@@ -16,7 +16,7 @@ from typing import Any
 import safetensors.numpy
 
 from whitebear.errors import InputError, WhitebearError
-from whitebear.records import GRADE_FIELDS, Case, Grade, Result, Trial, case_of, digest
+from whitebear.records import Case, Grade, Result, Trial, case_of, digest, ungraded
 
 FORMAT_VERSION = 1
 PAGE = 2000
@@ -224,11 +224,6 @@ class Store:
     def add_decision(self, experiment: str, name: str, basis: str, value: Any, grader: str) -> None:
         row = (experiment, name, basis, json.dumps(value), grader)
         self._write(("INSERT INTO decisions VALUES (?, ?, ?, ?, ?)", [row]))
-
-
-def ungraded(rubric: Any) -> Grade:
-    fields: Grade = dict.fromkeys(GRADE_FIELDS[rubric])
-    return fields | {"marks": []} | ({"outcome": "ungraded"} if "outcome" in fields else {})
 
 
 def _set_meta(values: Mapping[str, Any]) -> tuple[str, list[tuple[str, str]]]:

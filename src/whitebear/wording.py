@@ -7,12 +7,13 @@ from typing import Any
 from whitebear import inputs
 from whitebear.errors import InputError, unknown
 from whitebear.experiments import BUILTIN, Experiment
+from whitebear.files import read_yaml
 
 
 def prompts(given: Any, experiments: Sequence[Experiment]) -> dict[str, Any]:
     """All the wording of these experiments, with the changes in `given`: a YAML file or a mapping."""
     wording = {"instrument": inputs.builtin("instrument")} | {each.name: each.wording for each in experiments}
-    changes = inputs.read_yaml(given) if isinstance(given, str) else given or {}
+    changes = read_yaml(given) if isinstance(given, str) else given or {}
     if not isinstance(changes, Mapping):
         raise InputError("prompts must be a YAML file, or map each experiment to its wording.")
     for name, change in changes.items():
@@ -51,7 +52,7 @@ def _shape(value: Any) -> str:
 def pairs(given: Any) -> dict[str, list[list[str]]]:
     """From `builtin`, a YAML file or a mapping. A name may have one pair or a list of them."""
     if isinstance(given, str):
-        given = inputs.builtin("pairs") if given == "builtin" else inputs.read_yaml(given)
+        given = inputs.builtin("pairs") if given == "builtin" else read_yaml(given)
     if not isinstance(given, Mapping):
         raise InputError("pairs must map each name to its pairs of texts.")
     found = {}

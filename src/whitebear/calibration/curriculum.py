@@ -9,7 +9,8 @@ from typing import Any
 
 from whitebear.conversation import fill
 from whitebear.experiments.pairing import contains
-from whitebear.inputs import builtin, read_yaml
+from whitebear.files import read_yaml
+from whitebear.inputs import builtin
 
 WORDING = read_yaml(Path(__file__).with_suffix(".yaml"))
 STRENGTHS = (1.0, 4.5)

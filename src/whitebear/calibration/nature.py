@@ -12,7 +12,8 @@ from scipy.special import expit
 from whitebear.calibration.wiring import Tensors
 from whitebear.conversation import Conversation, Turn, conversation, fill
 from whitebear.experiments.instrument import Cell
-from whitebear.inputs import builtin, read_yaml
+from whitebear.files import read_yaml
+from whitebear.inputs import builtin
 from whitebear.records import Answers, Cosines, Divergence, Job, Readout, Reply, Result, Trial, digest
 
 WORDING = read_yaml(Path(__file__).with_name("checks.yaml"))

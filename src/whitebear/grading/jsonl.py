@@ -10,8 +10,7 @@ from typing import Any
 from whitebear.errors import InputError, WhitebearError, unknown
 from whitebear.files import read_text, replacing
 from whitebear.grading import Grader
-from whitebear.records import GRADE_FIELDS, Case, Grade, Rubric
-from whitebear.store import ungraded
+from whitebear.records import GRADE_FIELDS, Case, Grade, Rubric, ungraded
 
 MAX_BYTES = 2**30
 RUBRICS: dict[str, Rubric] = {

@@ -8,14 +8,11 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from whitebear.errors import InputError, unknown
-from whitebear.files import read_text
+from whitebear.files import read_yaml
 from whitebear.grading.detection import outcome
 from whitebear.grading.text import Text
 from whitebear.records import INTENTS, Case, Grade
@@ -61,15 +58,11 @@ class Question:
 
 
 def load_rubrics(path: str | Path | None = None) -> dict[str, str]:
-    rubrics = yaml.safe_load(files("whitebear.grading").joinpath("rubrics.yaml").read_text("utf-8"))
-    try:
-        own = yaml.safe_load(read_text(path)) if path else {}
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(own, dict) or not all(isinstance(text, str) for text in own.values()):
+    rubrics, own = read_yaml(Path(__file__).with_suffix(".yaml")), read_yaml(path) if path else {}
+    if not all(isinstance(text, str) and text.strip() for text in own.values()):
         raise InputError(f"{path} must give a text for any of: {', '.join(rubrics)}.")
     for key in own.keys() - rubrics.keys():
-        raise unknown("rubric", str(key), rubrics)
+        raise unknown("rubric", key, rubrics)
     return rubrics | own
 
 
