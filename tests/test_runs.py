@@ -142,7 +142,7 @@ class TestExtending:
                 for case, grade in offline.grade(cases):
                     yield case, None if case.concept is None else grade | {"success": False, "affirms": False}
 
-        monkeypatch.setattr(audit, "load_grader", lambda *_: Stern())
+        monkeypatch.setattr("whitebear.regrading.load_grader", lambda *_: Stern())
         second = whitebear.grade(tmp_path, "stern")
         assert (first.findings[1].estimate, second.grader, second.findings[1].layer) == (1, "stern", 3)
         assert any("would choose [7, 2.0]" in note for note in second.sections[0].notes)

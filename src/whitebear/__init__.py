@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from whitebear.asking import ask
-    from whitebear.audit import grade, run
+    from whitebear.audit import run
     from whitebear.errors import InputError, WhitebearError
+    from whitebear.regrading import grade
     from whitebear.runs import Run
 
 __all__ = ["InputError", "Run", "WhitebearError", "ask", "grade", "run"]
@@ -22,7 +23,7 @@ _HOMES = {
     "WhitebearError": "errors",
     "Run": "runs",
     "ask": "asking",
-    "grade": "audit",
+    "grade": "regrading",
     "run": "audit",
 }
 

@@ -152,9 +152,9 @@ def grade(
     if source.is_dir() == (to is not None) or not source.exists():
         raise InputError(f"cannot grade {source}: expected a run folder, or a .jsonl file with --to OUT.jsonl.")
     if to is None:
-        from whitebear import audit, terminal
+        from whitebear import regrading, terminal
 
-        return terminal.findings(audit.grade(source, judge, judge_base_url, (experiments or "").split(",")))
+        return terminal.findings(regrading.grade(source, judge, judge_base_url, (experiments or "").split(",")))
     from whitebear.grading import load_grader
     from whitebear.grading.jsonl import grade_file
 

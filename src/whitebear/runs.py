@@ -18,9 +18,12 @@ if TYPE_CHECKING:
 class Run(Snapshot):
     """A run folder as it stood when opened. An unfinished run has its trials, and any earlier findings."""
 
-    def write_findings(self) -> None:
+    def refreshed(self) -> "Run":
+        """Write findings.json and report.html from the store."""
         with replacing(self.folder / "findings.json") as scratch:
             scratch.write_text(json.dumps([asdict(finding) for finding in self.findings], indent=2) + "\n")
+        self.write_report()
+        return self
 
     def write_report(self, to: str | Path | None = None) -> Path:
         """By default to the run's own report.html."""
