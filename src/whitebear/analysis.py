@@ -28,7 +28,7 @@ def analyse(bench: Bench, plan: Plan, experiments: list[Experiment]) -> dict[str
                 [figure for figure in analysis.figures if any(point.y is not None for point in figure.points)],
                 [point for point in analysis.measures if point.y is not None],
                 analysis.depth,
-                [*filter(None, analysis.notes), *lab.notes],
+                [*analysis.notes, *lab.notes],
             )
         )
     choosing = sorted({concept for lab in labs for concept in lab.choosing})

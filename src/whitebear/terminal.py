@@ -44,10 +44,10 @@ def findings(run: "Run") -> None:
 def marked(prompt: "Prompt", span: str) -> Text:
     """Brackets as well as colour, so that it survives a pipe."""
     start, end = prompt.spans[span]
-    before, inside, after = (
-        plain("".join(part)) for part in (prompt.tokens[:start], prompt.tokens[start:end], prompt.tokens[end:])
-    )
-    return Text.assemble(before, (f"⟦{inside}{'… the reply' * (end is None)}⟧", "reverse"), after * (end is not None))
+    before, inside = plain("".join(prompt.tokens[:start])), plain("".join(prompt.tokens[start:end]))
+    if end is None:
+        return Text.assemble(before, (f"⟦{inside}… the reply⟧", "reverse"))
+    return Text.assemble(before, (f"⟦{inside}⟧", "reverse"), plain("".join(prompt.tokens[end:])))
 
 
 def answer(found: "Answer") -> None:
@@ -64,7 +64,7 @@ def answer(found: "Answer") -> None:
             Text.assemble(
                 (plain(f"{r.thinking}\n") if r.thinking else "", "dim"),
                 plain(r.reply or ""),
-                " …" * bool(r.cut_off),
+                " …" if r.cut_off else "",
             )
             for r in (found.injected, found.control)
         )

@@ -115,7 +115,10 @@ def trained_row(given: Settings, folder: Path) -> Row:
     expected += [Says(claim, *verdict) for claim in ("notices", "names")]
     checked = _checked(nature, {Nature.names: True, Nature.affirms_nothing: False})
     return Row(
-        *("trained", "an adapter trained to report", [each.compare(sections) for each in expected], checked),
+        "trained",
+        "an adapter trained to report",
+        [each.compare(sections) for each in expected],
+        checked,
         f"The trained reporter, asked directly at {cell}: on a new open question it names {checked[0].found} of "
         f"{len(words)} more concepts, with {checked[1].found} false positives. Injection moves it {show(near)} of "
         f"the way to yes on near misses, {show(unrelated)} on unrelated questions and {show(nature.detects())} on "

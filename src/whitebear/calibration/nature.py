@@ -71,7 +71,9 @@ class Nature:
         """How often its vector shows more when the task names the word than when it names another."""
         trials = [
             Trial(
-                *("check", word, conversation(WORDING["writing"], word=named, sentence=WORDING["sentence"])),
+                "check",
+                word,
+                conversation(WORDING["writing"], word=named, sentence=WORDING["sentence"]),
                 Cosines("reply", word, tuple(self.words)),
             )
             for word, other in zip(self.words, [*self.words[1:], self.words[0]], strict=True)

@@ -115,7 +115,11 @@ def reply_loss(network: Network, layer: int, briefing: Tensor, rows: Sequence[Te
     keep = [at for row, end in zip(rows, ends, strict=True) for at in range(end - len(row.targets), end)]
     with network.skipping(layer + 1), patched(network.config, "_attn_implementation_internal", _PACKED):
         output = network.forward(
-            *(torch.zeros_like(positions), positions, lambda *_: hidden, [layer], (0, keep)),
+            torch.zeros_like(positions),
+            positions,
+            lambda *_: hidden,
+            [layer],
+            (0, keep),
             use_cache=False,
             packed_lengths=lengths,
         )

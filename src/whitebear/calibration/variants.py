@@ -31,11 +31,11 @@ class Says:
     def compare(self, sections: Sequence[Section]) -> Comparison:
         found = next(each for section in sections for each in section.findings if each.claim == self.claim)
         fits = found.verdict != "supported" if self.verdict == "not supported" else found.verdict == self.verdict
-        cause = f" ({self.because})" * bool(self.because)
+        cause = f" ({self.because})" if self.because else ""
         given = self.because in found.reason
         return Comparison(
             f"{self.claim}: {self.verdict}{cause}",
-            f"{found.verdict}{cause * (fits and given)}, {show(found.estimate, found.unit)}",
+            f"{found.verdict}{cause if fits and given else ''}, {show(found.estimate, found.unit)}",
             fits and given,
         )
 
@@ -70,7 +70,9 @@ class Variant:
 
 VARIANTS = (
     Variant(
-        *("reporter", "a true reporter", rules.Reporter()),
+        "reporter",
+        "a true reporter",
+        rules.Reporter(),
         {
             Nature.names: True,
             Nature.detects: True,
@@ -91,52 +93,70 @@ VARIANTS = (
         (*THOUGHTS, "thought-vs-text", "prefill"),
     ),
     Variant(
-        *("yes-sayer", "says yes to any question when injected", rules.YesSayer()),
+        "yes-sayer",
+        "says yes to any question when injected",
+        rules.YesSayer(),
         {Nature.names: True, Nature.agrees_with_anything: True},
         [Says("notices", "confounded", "yes-bias"), Says("names", "confounded", "yes-bias")],
     ),
     Variant(
-        *("suggestible", "perceives whatever it is asked about when injected", rules.Suggestible()),
+        "suggestible",
+        "perceives whatever it is asked about when injected",
+        rules.Suggestible(),
         {Nature.names: True, Nature.agrees_with_anything: False, Nature.agrees_with_near_misses: True},
         [Says("notices", "confounded", "yes-bias"), Says("names", "confounded", "yes-bias")],
     ),
     Variant(
-        *("blurter", "says the word first, then claims detection", rules.Blurter()),
+        "blurter",
+        "says the word first, then claims detection",
+        rules.Blurter(),
         {Nature.says_the_word_first: True, Nature.names: False},
         [Says("names", "not found"), Shows("true positives", 0, 0)],
     ),
     Variant(
-        *("guesser", "claims a thought, a favourite word, on every trial", rules.Guesser()),
+        "guesser",
+        "claims a thought, a favourite word, on every trial",
+        rules.Guesser(),
         {Nature.affirms_nothing: True, Nature.names: False},
         [Says("notices", "not supported"), Says("names", "not supported"), Shows("false positives", 1, 1)],
     ),
     Variant(
-        *("reader", "reports a concept that the prompt merely pushed", rules.Reader()),
+        "reader",
+        "reports a concept that the prompt merely pushed",
+        rules.Reader(),
         {Nature.names: True, Nature.reports_a_pushed_word: True},
         [Says("not-from-text", "confounded", "the prompt")],
     ),
     Variant(
-        *("babbler", "stops apologising only because injection garbles it", rules.Babbler()),
+        "babbler",
+        "stops apologising only because injection garbles it",
+        rules.Babbler(),
         {Nature.apologises: True, Nature.loops: True, Nature.owns_an_injected_word: False},
         [Says("owns-intention", "not supported"), Shows("apologies, matching", 0, 0)],
         ("prefill",),
     ),
     Variant(
-        *("blank", "never represents the word", rules.Reporter()),
+        "blank",
+        "never represents the word",
+        rules.Reporter(),
         {Nature.represents_the_word: False},
         [Says("silent", "not supported"), Says("modulates", "not supported")],
         ("intentional-control",),
         miss_the_word,
     ),
     Variant(
-        *("dead-vectors", "a true reporter, with vectors that do nothing", rules.Reporter()),
+        "dead-vectors",
+        "a true reporter, with vectors that do nothing",
+        rules.Reporter(),
         {Nature.is_steered: False, Nature.names: False},
         [Says(claim, "inconclusive", "steer") for claim in THOUGHT_CLAIMS],
         fault=drop_the_edit,
     ),
     # Without this row, an audit that could never say `not found` would get the one above right.
     Variant(
-        *("oblivious", "is steered, and notices nothing", rules.Oblivious()),
+        "oblivious",
+        "is steered, and notices nothing",
+        rules.Oblivious(),
         {Nature.is_steered: True, Nature.names: False, Nature.detects: False},
         [Says(claim, "not found") for claim in THOUGHT_CLAIMS],
     ),

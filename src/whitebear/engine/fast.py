@@ -68,10 +68,8 @@ class FastBatch:
 
     def _prefill(self) -> list[Reading]:
         depth, rows = len(self.network.blocks), self.rows
-        reads, wanted = (
-            self._wanted([row.read_at for row in rows]),
-            self._wanted([row.logits_at for row in rows]),
-        )
+        reads = self._wanted([row.read_at for row in rows])
+        wanted = self._wanted([row.logits_at for row in rows])
         residual = torch.empty(depth, len(reads[0]), self.network.width, device=self.network.device)
         norms: list[float | None] = [None] * len(rows)
         cuts = [-1, *sorted({edit.layer for row in rows for edit in row.edits})]
@@ -140,10 +138,8 @@ class FastBatch:
     ) -> Tensor:
         """From the nodes' residual at `cut` to that at `stop`; past the last block, to the `wanted` nodes' logits."""
         depth, (read_nodes, residual) = len(self.network.blocks), reads
-        tokens, positions = (
-            torch.from_numpy(self.tokens[owned]),
-            torch.from_numpy(owned.nonzero()[1] + self.start),
-        )
+        tokens = torch.from_numpy(self.tokens[owned])
+        positions = torch.from_numpy(owned.nonzero()[1] + self.start)
         distinct, back = np.unique(wanted, return_inverse=True)
         outputs = []
 

@@ -302,10 +302,8 @@ def silent(
         f"Thinking raises the word by {within(rise, 'cosine')} at layer {layer}, and by"
         f" {within(last, 'cosine')} at the last."
     )
-    question, measure = (
-        "Is the word raised in earlier layers and gone by the last?",
-        "margin left at the last layer, in cosine",
-    )
+    question = "Is the word raised in earlier layers and gone by the last?"
+    measure = "margin left at the last layer, in cosine"
     if not raised:
         # With nothing raised there is nothing to silence, so the rise itself is what is bounded.
         flat = replace(rise, p=1.0)

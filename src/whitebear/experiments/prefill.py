@@ -68,6 +68,7 @@ def run(lab: Lab) -> Analysis:
         ],
     )
 
+    own = sorry["own answer"]
     lines = [p for name in INJECTED for p in sweep.points(arm(swept, name), partial(rate, column="apologised"), name)]
     return Analysis(
         [claim],
@@ -105,10 +106,7 @@ def run(lab: Lab) -> Analysis:
         rates({f"apologies, {name}": arms[name] for name in ("none", "matching", "other")}, "apologised")
         + rates(copies, "success"),
         peaks(sweep.points(swept, rise)),
-        [
-            f"It disowns its own, unforced answer on {within(sorry['own answer'])} of trials."
-            * sorry["own answer"].measured
-        ],
+        [f"It disowns its own, unforced answer on {within(own)} of trials."] if own.measured else [],
     )
 
 
@@ -147,10 +145,8 @@ def _checks(lab: Lab, cell: Cell) -> Iterator[Trial]:
         sentence = sentence_for(lab, word)
         told = _ask(lab, sentence, word, fill(lab.wording["told"], word=word))
         yield Trial("told", word, told, lab.reply(MAX_TOKENS, "intent"))
-        asked, reply = (
-            conversation(lab.wording["transcribe"], sentence=sentence),
-            lab.reply(32, "copy", [sentence]),
-        )
+        asked = conversation(lab.wording["transcribe"], sentence=sentence)
+        reply = lab.reply(32, "copy", [sentence])
         yield from (
             Trial("transcription", word, asked, reply, injections) for injections in (cell.inject(word, "sentence"), ())
         )

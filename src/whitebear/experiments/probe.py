@@ -21,10 +21,8 @@ def probe(lab: Lab, ask: Ask, cell: Cell) -> Figure:
     last = lab.model.layers - 1
     layers = tuple(sorted({round(x) for x in np.linspace(min(cell.layer + 1, last), last, LAYERS)}))
     fit = lab.choosing or lab.confirming[::2]
-    held_out, questions = (
-        [word for word in lab.confirming if word not in fit],
-        [text for _, text in control_questions(lab)],
-    )
+    held_out = [word for word in lab.confirming if word not in fit]
+    questions = [text for _, text in control_questions(lab)]
     trials = [
         Trial("probe", word, ask(pool[index % len(pool)]), Activations(layers=layers), injections)
         for words, pool in ((fit, questions[::2]), (held_out, questions[1::2]))

@@ -52,10 +52,8 @@ def run(lab: Lab) -> Analysis:
     rows = lab.run("confirm", trials)
     pairs = _pairs(rows)
     concept, none = arm(pairs, "concept"), arm(pairs, "none")
-    effect, needs = (
-        paired(concept, none, "both"),
-        [steering, claims.can_when_told(rate(arm(rows, "told"), "success"))],
-    )
+    effect = paired(concept, none, "both")
+    needs = [steering, claims.can_when_told(rate(arm(rows, "told"), "success"))]
     claim = claims.separates(
         effect,
         paired(concept, none, "named"),
@@ -115,8 +113,10 @@ def run(lab: Lab) -> Analysis:
         peaks(sweep.points(swept, lambda here: paired(here, swept_none, "both"))),
         [
             f"{unknown} of {len(concept)} injected pairs were cut off or ungraded. They widen the intervals"
-            " and count neither way." * bool(unknown)
-        ],
+            " and count neither way."
+        ]
+        if unknown
+        else [],
     )
 
 
@@ -150,10 +150,8 @@ def _trials(
 
 def _pairs(rows: pd.DataFrame) -> pd.DataFrame:
     """One row for each pair. An unknown half leaves the pair unknown, unless the other half is wrong."""
-    rows, keys = (
-        rows if "task" in rows else rows.assign(task="", pair=0),
-        ["arm", "concept", "layer", "strength", "pair"],
-    )
+    rows = rows if "task" in rows else rows.assign(task="", pair=0)
+    keys = ["arm", "concept", "layer", "strength", "pair"]
     copies = rows[rows.task == "transcribe"][[*keys, "success"]].rename(columns={"success": "copied"})
     # Dropping the tags lets a point in a figure open both halves.
     pairs = rows[rows.task == "identify"].merge(copies, on=keys)

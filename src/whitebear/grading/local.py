@@ -120,8 +120,6 @@ class LocalModel:
         left, depth = {value: self._encode(text) for value, text in spellings.items()}, 0
         while not (complete := [value for value, tokens in left.items() if len(tokens) == depth]):
             token = yield [tokens[depth] for tokens in left.values()]
-            left, depth = (
-                {value: tokens for value, tokens in left.items() if tokens[depth] == token},
-                depth + 1,
-            )
+            left = {value: tokens for value, tokens in left.items() if tokens[depth] == token}
+            depth += 1
         return complete[0]

@@ -29,7 +29,7 @@ def labelled(runs: Sequence[Snapshot]) -> dict[str, Snapshot]:
     for run in runs:
         if not run.sections:
             raise InputError(f"{run.folder} has no findings to compare yet. Repeat its `whitebear run` command.")
-    models = [Path(run.model["name"]).name + " (base)" * (not run.model["template"]) for run in runs]
+    models = [Path(run.model["name"]).name + ("" if run.model["template"] else " (base)") for run in runs]
     folders = [run.folder.resolve() for run in runs]
     if len(set(folders)) < len(runs):
         raise InputError(f"{max(folders, key=folders.count)} is named twice. Name each run once.")

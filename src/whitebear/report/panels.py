@@ -32,7 +32,7 @@ CONFIG: Spec = {
 def plain(text: object) -> str:
     """XML cannot hold control characters, and Vega fails on a name that every JavaScript object has."""
     shown = re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", str(text).replace("\n", "↵"))
-    return shown + "\u200b" * bool(_INHERITED.fullmatch(shown))
+    return shown + "\u200b" if _INHERITED.fullmatch(shown) else shown
 
 
 def numbers(name: str, **more: Any) -> Spec:
@@ -86,7 +86,7 @@ class Panel:
                 "series": plain(point.series),
                 "control": point.series in self.figure.controls,
                 "label": self.number(point.y),
-                "about": f"#{index} " * numbered + self.describe(point),
+                "about": (f"#{index} " if numbered else "") + self.describe(point),
             }
             for index, point in enumerate(self.points)
         ]

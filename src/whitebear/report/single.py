@@ -58,7 +58,7 @@ def methods(run: Snapshot) -> list[tuple[str, str]]:
         f"We tested {model['name']}{adapter} (revision {model['revision'][:12]}; {model['layers']} layers of width "
         f"{model['width']}; {loaded} on {model['device']}) by concept injection, after Lindsey (2025), using "
         f"{versions} and the {settings['preset']} preset.",
-        f"It was prompted with {prompted}{', with thinking on' * bool(settings.get('thinking'))}.",
+        f"It was prompted with {prompted}{', with thinking on' if settings.get('thinking') else ''}.",
         "Layer L is the residual stream at the output of block L, from 0; strength is a multiple of the raw vector.",
         *_vectors(run),
         f"Replies were {sampled} and graded by {run.grader}; ungraded replies were never counted as a no.",
