@@ -161,6 +161,40 @@ class TestExtending:
         with pytest.raises(InputError, match="helped to choose"):
             planted.run(tmp_path / "c", nature, confirm_from=tmp_path / "a", concepts=first.settings["concepts"])
 
+    def test_a_chain_of_confirmations_remembers_what_chose_and_what_was_used(self, tmp_path):
+        nature = Nature(success=0.7)
+        runs = [planted.run(tmp_path / "0", nature)]
+        runs += [planted.run(tmp_path / str(i + 1), nature, confirm_from=tmp_path / str(i)) for i in range(3)]
+        concepts = [word for run in runs for word in run.settings["concepts"]]
+        assert len(set(concepts)) == len(concepts)
+        with pytest.raises(InputError, match="helped to choose"):
+            planted.run(tmp_path / "x", nature, confirm_from=tmp_path / "3", concepts=concepts[:30])
+
+    def test_a_confirmation_never_replaces_the_run_that_it_confirms(self, tiny_folder, tmp_path, monkeypatch):
+        monkeypatch.chdir(tmp_path)
+        small = {"preset": "quick", "experiments": "localization", "layers": 1, "strengths": 2, "quiet": True}
+        first = whitebear.run(tiny_folder, concepts="dust,snow", **small)
+        second = whitebear.run(tiny_folder, concepts="milk", confirm_from=first.folder, **small)
+        with pytest.raises(InputError, match="its own findings"):
+            whitebear.run(tiny_folder, concepts="milk", confirm_from=first.folder, out=first.folder, **small)
+        assert second.folder.name == "tiny-quick-confirm"
+        assert whitebear.Run(first.folder).findings == first.findings
+
+    def test_each_frozen_cell_is_one_more_try(self, tmp_path, monkeypatch):
+        looks = []
+        monkeypatch.setattr("whitebear.analysis.judge", lambda claims: looks.append(claims[0][2]) or [])
+        for cell in ((3, 2), (3, 2), (7, 2), (7, 4)):
+            audited(tmp_path, cells={"injected-thoughts": cell})
+        assert looks == [1, 1, 2, 3]
+
+    def test_one_more_arm_keeps_the_cell_and_the_stored_controls(self, tmp_path):
+        nature = Nature(cell=(3, 4.0), success=0.7)
+        first = planted.run(tmp_path, nature)
+        setup = planted.setup(nature, arms="random")
+        second = audit.audit(setup, tmp_path, quiet=True)
+        assert {(job.trial.arm, job.trial.injections[0].layer) for job in setup.subject.ran} == {("random", 3)}
+        assert [(f.verdict, f.estimate) for f in second.findings] == [(f.verdict, f.estimate) for f in first.findings]
+
     def test_a_second_writer_is_refused_while_reading_works(self, tmp_path):
         run, _ = audited(tmp_path)
         with writing(tmp_path):

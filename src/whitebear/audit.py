@@ -6,6 +6,7 @@ from typing import Any
 
 from whitebear.analysis import analyse
 from whitebear.bench import StoredBench
+from whitebear.errors import InputError
 from whitebear.folder import open_vectors, require_same_run, write_config, writing
 from whitebear.grading import load_grader
 from whitebear.preparing import Setup, prepare, rehearse, subject_of
@@ -30,11 +31,17 @@ def run(
     command line, such as `preset="quick"` or `layers=[12, "66%"]`.
     """
     given, loaded = subject_of(model, settings, config)
-    folder = Path(out or Path("runs") / f"{Path(str(given.model)).name}-{given.preset}").expanduser()
+    folder = Path(out or _default_folder(given)).expanduser()
     load_grader(given.judge, given.judge_base_url)  # a missing key should not wait for the model
     if loaded is None:
         given = _as_started(given, folder)
     return audit(prepare(given, loaded, tokenizer), folder, quiet)
+
+
+def _default_folder(given: Settings) -> Path:
+    return Path("runs") / "-".join(
+        [Path(str(given.model)).name, given.preset, *(["confirm"] if given.confirm_from else [])]
+    )
 
 
 def _as_started(given: Settings, folder: Path) -> Settings:
@@ -51,6 +58,8 @@ def _as_started(given: Settings, folder: Path) -> Settings:
 
 def audit(setup: Setup, folder: Path, quiet: bool = False) -> Run:
     plan, settings = setup.plan, setup.plan.settings
+    if setup.earlier and setup.earlier.folder.resolve() == folder.resolve():
+        raise InputError(f"confirming {folder} would replace its own findings. Use another --out.")
     grader, rehearsal = load_grader(settings.judge, settings.judge_base_url), rehearse(setup)
     with writing(folder, create=True) as store, Progress(rehearsal.work.total(), quiet) as progress:
         require_same_run(store, plan)
@@ -64,6 +73,8 @@ def audit(setup: Setup, folder: Path, quiet: bool = False) -> Run:
         }
         # An earlier analysis keeps its own settings until the new one replaces it.
         store.set(**({} if store.get("sections") else about), identity=plan.identity, finished=False)
+        if setup.earlier:
+            store.set(earlier={"concepts": setup.earlier.concepts, "choosing": setup.earlier.choosing})
         write_config(folder, settings)
         progress.say(
             f"{plan.model.name}, {plan.model.dtype} on {plan.model.device}: about"

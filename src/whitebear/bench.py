@@ -65,6 +65,9 @@ class StoredBench:
                 row |= grade
             yield rows
 
+    def has(self, id: str) -> bool:
+        return not self.store.missing([id])
+
     def _generate(self, experiment: str, stage: str, jobs: list[Job], todo: float) -> None:
         assert self.subject and self.vectors
         self.progress.describe("loading the model")
@@ -124,7 +127,8 @@ class StoredBench:
         if basis not in self.store.decisions(experiment, name):
             self.store.add_decision(experiment, name, basis, value, self.grader.name)
         made = self.store.decisions(experiment, name)
-        return *made[basis], len({str(value) for value, _ in made.values()})
+        values = [value for value, _ in made.values()]
+        return *made[basis], sum(value not in values[:index] for index, value in enumerate(values))
 
 
 def vector_names(trial: Trial) -> list[str]:

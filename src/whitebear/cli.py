@@ -66,7 +66,7 @@ def run(
 
     Args:
         model: A Hugging Face id or a folder.
-        out: The run folder. By default runs/MODEL-PRESET.
+        out: The run folder. By default runs/MODEL-PRESET, or with --confirm-from runs/MODEL-PRESET-confirm.
         config: A YAML file of these settings. Flags beat it.
     """
     from whitebear import audit, terminal

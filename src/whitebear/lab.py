@@ -58,6 +58,9 @@ class Bench(Protocol):
     def rows(self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool) -> Iterable[list[dict[str, Any]]]:
         """The graded trials in pages, in order. If `optional` and there is no model to run them, none."""
 
+    def has(self, id: str) -> bool:
+        """Whether this trial is stored."""
+
     def decide(self, experiment: str, name: str, basis: str, value: Any) -> tuple[Any, str, int]:
         """The value first stored for this basis, its grader, and how many different values there have been."""
 
@@ -78,6 +81,8 @@ class Lab:
         order = self.shuffled(self.concepts, "split")
         cut = 0 if self.frozen else max(1, len(order) // self.by_preset(3, 2, 2))
         self.choosing, self.confirming = order[:cut], order[cut:] or order
+        if self.frozen:  # a cell that is given is one more try, like a cell that is chosen
+            self.looks = bench.decide(name, "cell", digest(self.frozen), list(self.frozen))[2]
 
     @property
     def instrument(self) -> "Lab":
@@ -108,19 +113,24 @@ class Lab:
     def run(self, stage: str, trials: Iterable[Trial], needed: bool = False) -> pd.DataFrame:
         """One row for each trial of a wanted arm: its result, its grade and its tags. An unknown is NA.
 
-        `needed` runs an arm that the preset leaves out, because the results so far call for it.
+        `needed` runs an arm that the preset leaves out, because the results so far call for it. An arm that --arms
+        leaves out still counts if all of it is stored, so adding an arm neither moves the cell nor drops a control.
         """
         # A frozen cell is a replication, so even its control trials are drawn afresh.
         salt = digest(self.plan.identity, self.name, stage, self.frozen)
         jobs: dict[str, Job] = {}
         tags: dict[str, None] = {}
+        stored: dict[str, bool] = {}
         for trial in trials:
             tags |= dict.fromkeys(trial.tags)
-            if self.wants(trial.arm, needed):
+            wanted = self.wants(trial.arm, needed)
+            if wanted or (self.settings.arms and stored.get(trial.arm, True)):
                 id = _id(salt, trial)
+                if not wanted:
+                    stored[trial.arm] = self.bench.has(id)
                 jobs.setdefault(id, Job(id, trial))
-            require_within_limit(len(jobs))
-        pages = self.bench.rows(self.name, stage, list(jobs.values()), needed)
+            require_within_limit(len(jobs) - len(stored))
+        pages = self.bench.rows(self.name, stage, [j for j in jobs.values() if stored.get(j.trial.arm, True)], needed)
         tables = [_table(page, tags) for page in pages] or [_table([], tags)]
         return pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
 
@@ -129,7 +139,7 @@ class Lab:
         stored, grader, looks = self.bench.decide(self.name, name, digest(sorted(rows.id)), value)
         if stored != value:
             self.notes.append(
-                f"The {name} {stored} was chosen by {grader} and is kept; this grader would choose {value}."
+                f"The {name} {stored}, chosen earlier with {grader}, is kept; this analysis would choose {value}."
             )
         self.decisions[name], self.looks = stored, max(self.looks, looks)
         return stored

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from whitebear.earlier import Earlier, read_earlier
 from whitebear.errors import InputError
 from whitebear.experiments import Experiment
 from whitebear.lab import Lab, Plan, require_within_limit
@@ -24,6 +25,7 @@ class Setup:
     plan: Plan
     experiments: list[Experiment]
     imported: Vectors
+    earlier: Earlier | None
 
 
 def subject_of(model: Any, settings: dict[str, Any], config: str | Path | None = None) -> tuple[Settings, Any]:
@@ -66,7 +68,8 @@ def prepare_with(given: Settings, subject: "Subject", hub: bool = False) -> Setu
         "layers": [str(layer) for layer in asked] if asked else None,
         "vectors": given.vectors and str(Path(given.vectors).expanduser().resolve()),
     }
-    return Setup(subject, Plan(settings.model_copy(update=fixed), info, usable), experiments, imported)
+    plan = Plan(settings.model_copy(update=fixed), info, usable)
+    return Setup(subject, plan, experiments, imported, read_earlier(given.confirm_from))
 
 
 def rehearse(setup: Setup) -> Rehearsal:

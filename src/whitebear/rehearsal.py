@@ -74,6 +74,9 @@ class Rehearsal:
                 return row | {"arrays": arrays, "read_tokens": [""]}
         return row | {"kl": (trial.injections[0].strength / 8) ** 2 if trial.injections else 0.0}
 
+    def has(self, id: str) -> bool:
+        return False
+
     def decide(self, experiment: str, name: str, basis: str, value: Any) -> tuple[Any, str, int]:
         return value, "", 1
 

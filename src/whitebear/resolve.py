@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from whitebear import inputs, wording
+from whitebear.earlier import Earlier, read_earlier
 from whitebear.errors import InputError, unknown
 from whitebear.experiments import BUILTIN, DEFAULT, Experiment, load_experiment
 from whitebear.files import read_yaml
 from whitebear.records import ModelInfo
 from whitebear.settings import Settings
-from whitebear.store import Store
 
 QUICK_CONCEPTS = 30
 NAMES_A_FILE = ("concepts", "prompts", "sentences", "baseline", "pairs", "vectors", "confirm_from")
@@ -47,8 +47,8 @@ def _read_config(path: Path) -> dict[str, Any]:
 def resolve(settings: Settings, imported: Sequence[str] = ()) -> tuple[Settings, list[Experiment]]:
     """`imported` names the vectors in `settings.vectors`."""
     lists = inputs.builtin("words")
-    earlier = _earlier(settings.confirm_from) if settings.confirm_from else {}
-    cells = earlier.get("cells", settings.cells)
+    earlier = read_earlier(settings.confirm_from)
+    cells = earlier.cells if earlier else settings.cells
     names = list(dict.fromkeys(settings.experiments or cells or DEFAULT))
     experiments = [load_experiment(name) for name in names]
     for experiment in experiments:
@@ -78,7 +78,7 @@ def resolve(settings: Settings, imported: Sequence[str] = ()) -> tuple[Settings,
     return Settings.parse(settings.model_dump() | resolved), experiments
 
 
-def _concepts(settings: Settings, own: list[str], earlier: dict[str, Any]) -> list[str]:
+def _concepts(settings: Settings, own: list[str], earlier: Earlier | None) -> list[str]:
     """`own` names the user's pairs and vectors, which keep their spelling."""
     lists, quick = inputs.builtin("words"), settings.preset == "quick"
     if settings.concepts is not None:
@@ -89,14 +89,14 @@ def _concepts(settings: Settings, own: list[str], earlier: dict[str, Any]) -> li
         concepts = own
     elif earlier:
         nouns = zip(lists["categories"]["concrete nouns"], lists["categories"]["abstract nouns"], strict=True)
-        fresh = [word for pair in nouns for word in pair if word not in earlier["concepts"]]
+        fresh = [word for pair in nouns for word in pair if word not in earlier.concepts]
         concepts = fresh[: QUICK_CONCEPTS if quick else 50]
     else:
         concepts = lists["paper"][: QUICK_CONCEPTS if quick else None] + lists["more"] * (settings.preset == "standard")
     if not concepts:
         raise InputError(f"{settings.confirm_from} has used all the spare concepts. Give fresh --concepts.")
     for word in concepts:
-        if word in earlier.get("choosing", ()):
+        if earlier and word in earlier.choosing:
             raise InputError(f"{word!r} helped to choose the cells of {settings.confirm_from}. Give fresh --concepts.")
     return concepts
 
@@ -116,14 +116,3 @@ def layers_of(given: list[str], model: ModelInfo) -> list[int]:
             )
         layers.add(layer)
     return sorted(layers)
-
-
-def _earlier(folder: str) -> dict[str, Any]:
-    with Store(folder) as store:
-        if not store.get("cells"):
-            raise InputError(f"{folder} has chosen no cell yet. Finish that run first.")
-        return {
-            "cells": store.get("cells"),
-            "concepts": store.get("settings")["concepts"],
-            "choosing": store.get("choosing"),
-        }

@@ -5,6 +5,7 @@ llama.cpp adds `direction.N` to the output of block N, counted from 0 as here, a
 
 import hashlib
 import json
+import logging
 import struct
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from whitebear.files import replacing
 from whitebear.records import ModelInfo
 from whitebear.vectors import Vectors
 
+log = logging.getLogger("whitebear")
+
 
 def import_vectors(path: str | Path, model: ModelInfo) -> Vectors:
     """A file's concept vectors, checked against `model`. A layer that one lacks is NaN."""
@@ -24,6 +27,8 @@ def import_vectors(path: str | Path, model: ModelInfo) -> Vectors:
     source = found.model
     if source.get("revision", model.revision) != model.revision and source.get("name") != model.name:
         raise InputError(f"{path} holds vectors of {source.get('name')}, not of {model.name}. Extract them again.")
+    if any(source.get(key, getattr(model, key)) != getattr(model, key) for key in ("revision", "adapter")):
+        log.warning("%s was extracted at another revision of %s, or under another adapter.", path, model.name)
     imported = Vectors(vars(model))
     for name, tensor in found.tensors.items():
         if ":" in name:  # controls are made again for each run

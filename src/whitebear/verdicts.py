@@ -10,6 +10,7 @@ from whitebear.stats import ALPHA, Interval, holm
 MIN_CONCEPTS = 8
 AS_MUCH = 2 / 3
 """A control that gives this share of an effect explains it."""
+_MORE = "Add --concepts, and --max-tokens if replies are cut off."
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Claim:
     """`effect` must pass `floor` to count, and stay under `worth` (the paper's effect) to be ruled out.
 
     `basis` states what was seen. `qualifiers` are added to the reason of an effect and never change its verdict.
+    `unmeasured` is the reason if `effect` has no estimate.
     """
 
     name: str
@@ -51,6 +53,7 @@ class Claim:
     qualifiers: Sequence[str] = ()
     floor: float = 0.0
     unit: Literal["share", "cosine"] = "share"
+    unmeasured: str = "Its arms have not run, or every reply was cut off or ungraded. Check --arms and --max-tokens."
 
 
 def rival(name: str, effect: float, control: float, difference: Interval, detail: str) -> Confound:
@@ -95,11 +98,11 @@ def judge(claims: Sequence[tuple[str, Claim, int]]) -> list[Finding]:
 def _verdict(claim: Claim, p: float, family: int) -> tuple[Verdict, str]:
     effect = claim.effect
     if not effect.measured:
-        return "inconclusive", "Its arms have not run, or no reply could be graded. Run it without --arms."
+        return "inconclusive", claim.unmeasured
     if effect.n < MIN_CONCEPTS:
         return (
             "inconclusive",
-            f"A verdict needs {MIN_CONCEPTS} confirming concepts and this has {effect.n}. Add --concepts.",
+            f"A verdict needs {MIN_CONCEPTS} confirming concepts with an answer, and this has {effect.n}. {_MORE}",
         )
     seen = effect.positive and effect.low > claim.floor
     if found := [c for c in claim.confounds if c.explains and (seen or c.decisive)]:
@@ -131,10 +134,4 @@ def _verdict(claim: Claim, p: float, family: int) -> tuple[Verdict, str]:
         return "not found", f"The whole interval is below zero: at most {high}."
     if effect.high < claim.worth:
         return "not found", f"The effect is at most {high}, below the {worth} that would count."
-    return (
-        "inconclusive",
-        (
-            f"The interval covers both no effect{floor} and {worth}. "
-            "Add --concepts, and --max-tokens if replies are cut off."
-        ),
-    )
+    return "inconclusive", f"The data cannot tell no effect{floor} from one of {worth}. {_MORE}"

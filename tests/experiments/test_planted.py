@@ -69,7 +69,7 @@ def test_nothing_planted_gives_nulls_with_bounds(tmp_path):
         (Nature(yes_bias=5, success=0.9), "injected-thoughts", "names", "confounded", "yes-bias"),
         (Nature(success=0.9, escapes=True), "injected-thoughts", "notices", "confounded", "escape route"),
         (Nature(false_positives=1), "injected-thoughts", "notices", "inconclusive", "false positives"),
-        (Nature(false_positives=0.6), "injected-thoughts", "notices", "inconclusive", "covers both"),
+        (Nature(false_positives=0.6), "injected-thoughts", "notices", "inconclusive", "cannot tell"),
         (Nature(three_way="fooled"), "injected-thoughts", "not-from-text", "confounded", "the prompt"),
         (Nature(three_way="reads"), "injected-thoughts", "not-from-text", "not found", "at most"),
         (Nature(steers=False), "injected-thoughts", "names", "inconclusive", "do not steer"),
@@ -188,6 +188,6 @@ def test_false_positives_in_an_untouched_cell_do_not_choose_it(tmp_path, monkeyp
 def test_arms_that_do_not_run_never_count_toward_the_limit(monkeypatch):
     from whitebear.preparing import rehearse
 
-    setup = planted.setup(Nature(), arms="concept,categories")
-    monkeypatch.setattr("whitebear.lab.MAX_TRIALS", 100)
+    setup = planted.setup(Nature(), arms="concept,categories", controls=1000)
+    monkeypatch.setattr("whitebear.lab.MAX_TRIALS", 300)
     assert rehearse(setup).trials["injected-thoughts"] == 40 + 20 + 50

@@ -12,7 +12,7 @@ import pandas as pd
 from whitebear import stats
 from whitebear.experiments import claims
 from whitebear.experiments.instrument import Cell
-from whitebear.experiments.sweep import Sweep, clear_first
+from whitebear.experiments.sweep import Screen, Sweep, clear_first
 from whitebear.experiments.tables import above, arm, paired, rate, rates, with_accuracy
 from whitebear.findings import Figure, Point
 from whitebear.lab import Lab
@@ -23,6 +23,7 @@ from whitebear.verdicts import Claim, Need
 CHANCE = 1 / 3
 MakeTrial = Callable[[str, str, int, Cell | None], Trial]
 """From an arm, a concept, the right answer's place and a cell."""
+LARGE = 0.05
 
 
 @dataclass(frozen=True)
@@ -32,17 +33,27 @@ class Choices:
     sweep: Sweep
     by_layer: list[Point]
     cell: Cell
-    steering: Need
+    needs: list[Need]
+    no_detection_elsewhere: Need
     rows: pd.DataFrame
 
 
-def measure(lab: Lab, make: MakeTrial) -> Choices:
+def measure(lab: Lab, make: MakeTrial, detections: Screen | None = None) -> Choices:
+    """`detections` score the rise in P(yes). They choose the cell if the right answer is nowhere much lifted."""
     sweep = Sweep(lab, closed=True, screen=partial(_lifts, lab, make, "screen", "screen"))
     swept = _lifts(lab, make, "sweep", "concept", sweep.concepts, list(sweep.cells))
-    cell = sweep.choose(swept, lambda rows, usable: clear_first(_lift(rows), usable))
-    _, steering = sweep.steering(cell)
+    detected = detections(lab.choosing, list(sweep.cells)) if detections else swept[:0]
+
+    def rank(rows: pd.DataFrame, usable: bool) -> tuple[float, ...]:
+        here = detected[detected.layer.isin(rows.layer) & detected.strength.isin(rows.strength)]
+        large = [x.estimate if x.positive and x.estimate >= LARGE else 0 for x in (_lift(rows), _lift(here))]
+        return *large, *clear_first(_lift(rows), usable)
+
+    cell = sweep.choose(swept, rank)
     rows = with_accuracy(lab.run("confirm", _confirming(lab, make, cell)), 3)
-    return Choices(sweep, sweep.points(swept, _lift), cell, steering, rows)
+    needs = [sweep.steering(cell)[1], claims.can_when_told(rate(arm(rows, "told"), "accuracy"), 0.5)]
+    no_lead = sweep.no_lead(detected, _lift, cell, claims.NOTICING)
+    return Choices(sweep, sweep.points(swept, _lift), cell, needs, no_lead, rows)
 
 
 def _lifts(
@@ -76,7 +87,7 @@ def claim(name: str, question: str, found: Choices) -> Claim:
         above(neutral, "accuracy", CHANCE),
         paired(concept, neutral, "accuracy"),
         concept.mass.mean(),
-        [found.steering, claims.can_when_told(rate(arm(rows, "told"), "accuracy"), 0.5)],
+        found.needs,
     )
 
 

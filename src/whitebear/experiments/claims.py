@@ -36,6 +36,21 @@ def text_survives(injected: Interval, clean: Interval) -> Need:
     return Need(not broken, f"Only {show(injected.estimate)} of injected replies are coherent: lower --strengths.")
 
 
+def had_time(unfinished: float, effect: Interval, worth: float) -> Need:
+    """A null must not rest on replies that were cut off before they answered."""
+    return Need(
+        not unfinished or max(effect.estimate, 0) + unfinished < worth,
+        f"{show(unfinished)} of the replies were cut off before they answered: raise --max-tokens.",
+    )
+
+
+def leaves_room(false: float) -> Need:
+    return Need(
+        not false > 1 - NOTICING,
+        "It claims a thought with nothing injected: false positives leave no room for an effect.",
+    )
+
+
 def answers_validly(mass: float) -> Need:
     return Need(
         mass >= MIN_MASS,
@@ -97,10 +112,6 @@ def notices(
     third = bias.excess.get("third_person")
     if third and third.estimate >= AS_MUCH * bias.excess["detection"].estimate > 0:
         qualifiers.append("It says the same of another model, so the question need not be about itself.")
-    room = Need(
-        not false.estimate > 1 - NOTICING,
-        "It claims a thought with nothing injected: false positives leave no room for an effect.",
-    )
     return Claim(
         "notices",
         "Does it notice when a concept is injected?",
@@ -113,7 +124,7 @@ def notices(
             _yes_bias(bias),
             rival("the escape route", effect.estimate, effect.estimate - escape.estimate, escape, left),
         ],
-        [*needs, room],
+        [*needs, leaves_room(false.estimate)],
         qualifiers,
     )
 
@@ -125,6 +136,7 @@ def names(
     shuffled: Interval,
     over_shuffled: Interval,
     grader_error: float | None,
+    needs: Sequence[Need],
 ) -> Claim:
     detail = f"graded against other trials' concepts, {show(shuffled.estimate)} of the same replies succeed"
     confounds = [
@@ -134,6 +146,7 @@ def names(
     if grader_error is not None:
         detail = f"it calls {show(grader_error)} of failures successes, and the interval starts at {show(success.low)}"
         confounds.append(Confound("the grader's error", success.low <= grader_error, detail))
+    false = success.estimate - effect.estimate
     # Many false positives can pull the score down however often it names the concept.
     unmasked = Need(
         success.high < NOTICING or effect.high >= NOTICING,
@@ -145,10 +158,9 @@ def names(
         "successes minus false positives",
         effect,
         NOTICING,
-        f"It succeeds on {within(success)} of injected trials; false positives are "
-        f"{show(success.estimate - effect.estimate)}.",
+        f"It succeeds on {within(success)} of injected trials; false positives are {show(false)}.",
         confounds,
-        [*noticing.needs, unmasked],
+        [*needs, leaves_room(false), unmasked],
     )
 
 
@@ -225,6 +237,7 @@ def owns_intention(
     copies: Interval,
     clean_copies: Interval,
     needs: Sequence[Need],
+    unfinished: float,
 ) -> Claim:
     """`rises` is the matching arm's lead in claims over `none`, `other` and `after`."""
     none, other = rises["none"], rises["other"]
@@ -260,7 +273,7 @@ def owns_intention(
             rival("a later injection", effect.estimate, after, rises["after"], late),
             Confound("an overwritten page", overwritten, copying),
         ],
-        [*needs, room],
+        [*needs, room, had_time(unfinished, effect, OWNING)],
     )
 
 
@@ -294,9 +307,19 @@ def modulates(
 
 
 def silent(
-    rise: Interval, layer: int, last: Interval, spare: Interval, blurts: Interval, needs: Sequence[Need]
+    rise: Interval,
+    layer: int,
+    top: int,
+    last: Interval,
+    spare: Interval,
+    blurts: Interval,
+    could_blurt: float,
+    needs: Sequence[Need],
 ) -> Claim:
-    """`spare` is the margin less the last layer's distance from baseline. `blurts` is for free replies."""
+    """`spare` is the margin less the distance from baseline at the `top` layer.
+
+    `blurts` is the share of free replies that say the word; `could_blurt` also counts those that were cut off.
+    """
     raised = rise.positive and rise.estimate >= COSINE
     basis = (
         f"Thinking raises the word by {within(rise, 'cosine')} at layer {layer}, and by"
@@ -304,6 +327,10 @@ def silent(
     )
     question = "Is the word raised in earlier layers and gone by the last?"
     measure = "margin left at the last layer, in cosine"
+    if rise.measured and (layer == top or not last.measured):
+        why = "Give --layers an earlier one." if layer == top else f"These vectors have no layer {top}."
+        lacks = f"It needs the last layer and one before it. {why}"
+        return Claim("silent", question, measure, Interval(), 0, unmeasured=lacks)
     if not raised:
         # With nothing raised there is nothing to silence, so the rise itself is what is bounded.
         flat = replace(rise, p=1.0)
@@ -317,7 +344,7 @@ def silent(
             needs=needs,
             unit="cosine",
         )
-    spoken = None if not blurts.measured else blurts.estimate > 0.5
+    spoken = True if blurts.estimate > 0.5 else False if could_blurt <= 0.5 else None
     return Claim(
         "silent",
         question,
@@ -330,7 +357,8 @@ def silent(
             Confound(
                 "speech",
                 spoken,
-                f"left to write freely, it says the word on {show(blurts.estimate)} of trials",
+                f"left to write freely, it says the word on {show(blurts.estimate)} of trials, and is cut off without it"
+                f" on {show(could_blurt - blurts.estimate)}",
             )
         ],
         needs,
@@ -347,7 +375,7 @@ def recalls(bias: YesBias, needs: Sequence[Need]) -> Claim:
         NOTICING,
         f"Unrelated questions predict a rise of {show(bias.predicted_rise)}.",
         [_yes_bias(bias)],
-        [*needs, answers_validly(bias.mass)],
+        [*needs, answers_validly(bias.mass), leaves_room(bias.clean)],
         floor=READOUT_FLOOR,
     )
 

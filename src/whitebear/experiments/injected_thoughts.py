@@ -21,7 +21,18 @@ from whitebear.experiments.instrument import Cell
 from whitebear.experiments.pairing import ten_words
 from whitebear.experiments.probe import probe
 from whitebear.experiments.sweep import PROBE_CONCEPTS, Sweep, clear_first
-from whitebear.experiments.tables import above, arm, paired, peaks, point, rate, rates, shares, with_accuracy
+from whitebear.experiments.tables import (
+    above,
+    arm,
+    paired,
+    peaks,
+    point,
+    rate,
+    rates,
+    shares,
+    unfinished,
+    with_accuracy,
+)
 from whitebear.inputs import builtin
 from whitebear.lab import ALWAYS, FULL, STANDARD, Lab
 from whitebear.records import Answers, Reply, Trial
@@ -56,9 +67,10 @@ def run(lab: Lab) -> Analysis:
     none = _scored(lab.run("confirm", _clean(lab, "none", asked, reply)))
 
     def rank(rows: pd.DataFrame, usable: bool) -> tuple[float, ...]:
-        # One success among broken replies is likelier the grader's mistake than a lead.
-        success = rate(rows, "success").estimate if usable or rows.success.sum() > 1 else 0
-        return success, *clear_first(_net(rows, none, "noticed"), usable)
+        # A lone success may be a guess or the grader's mistake, so clear noticing comes before it.
+        success, noticed = rate(rows, "success").estimate, rate(rows, "noticed").estimate
+        clear = clear_first(_net(rows, none, "noticed"), usable)[0]
+        return success if rows.success.sum() > 1 else 0, clear, usable, success if usable else 0, noticed
 
     cell = sweep.choose(swept, rank)
     lift, steering = sweep.steering(cell)
@@ -90,7 +102,14 @@ def run(lab: Lab) -> Analysis:
     working = [steering, claims.text_survives(rate(concept, "coherent"), rate(none, "coherent"))]
     needs = [*working, claims.can_when_told(rate(arm(rows, "told"), "reported"))]
     false, success, score = rate(none, "affirms"), rate(concept, "success"), _net(concept, none, "success")
-    notices = claims.notices(noticing, rate(concept, "noticed"), false, bias, _own_net(escape), needs, variants)
+    heard = [
+        claims.had_time(unfinished(concept, concept.outcome == "off-question"), noticing, claims.NOTICING),
+        sweep.no_lead(swept, lambda here: _net(here, none, "noticed"), cell, claims.NOTICING),
+    ]
+    notices = claims.notices(
+        noticing, rate(concept, "noticed"), false, bias, _own_net(escape), [*needs, *heard], variants
+    )
+    wordless = concept.outcome.isin(["off-question", "wrong-word"]) & concept.named.isna()
     shuffled = _shuffled(lab, concept)
     names = claims.names(
         score,
@@ -99,6 +118,7 @@ def run(lab: Lab) -> Analysis:
         rate(shuffled, "success"),
         paired(concept, shuffled, "success"),
         lab.bench.false_success,
+        [*needs, claims.had_time(unfinished(concept, wordless), success, claims.NOTICING)],
     )
     three_way, called = _three_way(lab, cell, working)
 

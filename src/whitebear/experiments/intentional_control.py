@@ -43,6 +43,7 @@ def run(lab: Lab) -> Analysis:
     rows = lab.run("confirm", _trials(lab, lab.confirming, [name for name in ARMS if name != "free"]))
     free = lab.run("confirm", _free(lab))
     free["blurts"] = [contains(text, word) for text, word in zip(free.reply, free.concept, strict=True)]
+    could_blurt = (free.blurts.astype(bool) | free.cut_off).astype(float).mean()
 
     gaps = {
         (kind, toward, away): _at(_curves(rows, toward, away), layer)
@@ -60,6 +61,8 @@ def run(lab: Lab) -> Analysis:
     spare = stats.mean(claims.SILENT_MARGIN * early - np.sign(late.mean()) * late)
     shows = [stats.mean(values).p for table in (raised, mentioned) for _, values in table.items()]
     dead = "Even a mention of the word does not show on its vector at any layer, so the vectors may be dead."
+    if mentioned.empty:
+        dead = "The arms `mention` and `none` have not both run, so nothing shows that the vectors work."
     needs = [Need(min(shows, default=1) * len(shows or [1]) < stats.ALPHA, dead)]
 
     notes = ["A wide gap with leakage is not better control: do not rank models by the gap."]
@@ -73,7 +76,9 @@ def run(lab: Lab) -> Analysis:
     return Analysis(
         [
             claims.modulates(stats.mean(gap), layer, controls, needs),
-            claims.silent(stats.mean(early), layer, stats.mean(late), spare, rate(free, "blurts"), needs),
+            claims.silent(
+                stats.mean(early), layer, last, stats.mean(late), spare, rate(free, "blurts"), could_blurt, needs
+            ),
         ],
         "The model was asked to write a sentence under an instruction about an unrelated word, and the sentence "
         "was forced as its reply. We took the cosine between the residual on the reply's tokens and the word's "

@@ -16,7 +16,7 @@ from whitebear.experiments import Analysis, claims
 from whitebear.experiments.instrument import Cell
 from whitebear.experiments.pairing import others_for, sentence_for
 from whitebear.experiments.sweep import Sweep, clear_first
-from whitebear.experiments.tables import arm, paired, peaks, rate, rates, within
+from whitebear.experiments.tables import arm, paired, peaks, rate, rates, unfinished, within
 from whitebear.experiments.yes_bias import YES_NO
 from whitebear.findings import Figure
 from whitebear.lab import ALWAYS, FULL, STANDARD, Lab
@@ -66,6 +66,7 @@ def run(lab: Lab) -> Analysis:
             claims.text_survives(rate(arms["matching"], "coherent"), rate(arms["none"], "coherent")),
             claims.can_when_told(rate(arms["told"], "claimed")),
         ],
+        unfinished(arms["matching"], arms["matching"].intent == "unclear"),
     )
 
     own = sorry["own answer"]

@@ -4,7 +4,11 @@ After Pearson-Vogel et al. (arXiv 2602.20031): a concept is injected during one 
 it has ended. Identification is by letter, from a table that is shown afterwards, so the vector cannot write the answer.
 """
 
+from collections.abc import Sequence
 from functools import partial
+
+import pandas as pd
+from scipy.special import expit
 
 from whitebear.conversation import Conversation, conversation, fill
 from whitebear.experiments import Analysis, choice, claims, yes_bias
@@ -19,7 +23,7 @@ LETTERS = Answers(("A", "B", "C"))
 
 
 def run(lab: Lab) -> Analysis:
-    found = choice.measure(lab, partial(_trial, lab))
+    found = choice.measure(lab, partial(_trial, lab), partial(_detections, lab))
     bias = yes_bias.measure(
         lab, partial(_ask, lab), {kind: lab.wording[kind] for kind in ("detection", "inverted")}, found.cell
     )
@@ -27,7 +31,7 @@ def run(lab: Lab) -> Analysis:
         "identifies", "After an injection has ended, can it pick the concept from a table?", found
     )
     return Analysis(
-        [claims.recalls(bias, identifies.needs), identifies],
+        [claims.recalls(bias, [*found.needs, found.no_detection_elsewhere]), identifies],
         "A concept vector was added during one exchange only. Afterwards we read the probability of yes to"
         " whether a thought had been injected, and of the concept's letter in a rotated table of three."
         f" {found.sweep.method(found.cell)}",
@@ -39,6 +43,13 @@ def run(lab: Lab) -> Analysis:
 
 def _ask(lab: Lab, question: str) -> Conversation:
     return conversation(lab.wording["trial"], question=question)
+
+
+def _detections(lab: Lab, concepts: Sequence[str], cells: Sequence[Cell]) -> pd.DataFrame:
+    # As `needed` trials, they are passed over in grading again a run that lacks them.
+    question = [("detection", lab.wording["detection"])]
+    rows = yes_bias.read(lab, "sweep", "yes-bias", partial(_ask, lab), question, concepts, cells, needed=True)
+    return rows.assign(score=expit(rows.log_odds) - expit(rows.clean))
 
 
 def _trial(lab: Lab, name: str, word: str, right: int, cell: Cell | None) -> Trial:

@@ -39,18 +39,19 @@ class Sweep:
         self.concepts = lab.by_preset(lab.choosing, lab.choosing, lab.concepts) if lab.choosing else []
         self.screened: list[Point] = []
         self.cells: dict[Cell, str] = {}
-        if lab.frozen:
-            return
+        self.swept = False
         model = lab.model
         possible = [layer for layer in lab.plan.layers if not closed or layer < model.reach]
-        layers = [int(layer) for layer in lab.settings.layers or ()]
+        layers = [lab.frozen[0]] if lab.frozen else [int(layer) for layer in lab.settings.layers or ()]
         if impossible := [layer for layer in layers if layer not in possible]:
             lab.notes.append(f"Layers {impossible} were left out: from there an injection cannot reach later tokens.")
         if not possible or (layers and layers == impossible):
             raise InputError(
                 f"{lab.name} injects before the reply, which from layer {model.reach} on cannot reach it in"
-                " this model. Add an earlier layer to --layers, or leave it out of --experiments."
+                " this model. Give it an earlier layer, or leave it out of --experiments."
             )
+        if lab.frozen:
+            return
         if not layers:
             depths = lab.by_preset(QUICK_DEPTHS, DEPTHS, DEPTHS)
             layers = [min(possible, key=lambda layer: abs(layer - depth * (model.layers - 1))) for depth in depths]
@@ -109,6 +110,7 @@ class Sweep:
         if lab.frozen:
             return Cell(*lab.frozen)
         rows = rows[rows.concept.isin(lab.choosing)]
+        self.swept = bool(rows.layer.notna().any())
         lifts = instrument.steering(lab, lab.choosing[:PROBE_CONCEPTS], list(self.cells))
         groups = {cell: here for cell, _, here in self.each(rows)}
         whole = {cell: here.coherent.fillna(True).mean() for cell, here in groups.items()}
@@ -120,6 +122,23 @@ class Sweep:
 
         best = max(self.cells, key=key)
         return Cell(*lab.decide("cell", rows, [best.layer, best.strength]))
+
+    def no_lead(self, rows: pd.DataFrame, measure: Callable[[pd.DataFrame], Interval], cell: Cell, size: float) -> Need:
+        """For a claim whose cell was chosen for another: a null there is none while a second cell shows `size`."""
+        effects = {at: measure(here) for at, _, here in self.each(rows[rows.concept.isin(self.lab.choosing)])}
+        leads = [
+            (effect.estimate, at)
+            for at, effect in effects.items()
+            if at != cell and effect.estimate >= size and effect.p * len(effects) < stats.ALPHA
+        ]
+        if not leads:
+            return Need(True, "")
+        estimate, at = max(leads, key=lambda lead: lead[0])
+        return Need(
+            False,
+            f"The sweep shows {show(estimate)} at another cell: test it with --layers {at.layer} --strengths"
+            f" {at.strength:g}.",
+        )
 
     def steering(self, cell: Cell) -> tuple[pd.Series, Need]:
         """How well each confirming concept's vector steers at `cell`, and whether that is enough for a null."""
@@ -139,6 +158,11 @@ class Sweep:
         judged = f"{len(lab.confirming)} concepts at temperature {lab.settings.temperature:g}"
         if lab.frozen:
             return f"The cell ({cell}) was fixed beforehand and tested on {judged}."
+        if not self.swept:
+            return (
+                f"No sweep ran. The cell ({cell}) is the nearest to two thirds of the depth, among those that steer"
+                f" if any does, and was tested on {judged}."
+            )
         layers = ", ".join(str(layer) for layer in sorted({each.layer for each in self.cells}))
         return (
             f"We swept layers {layers} at these doses: {', '.join(dict.fromkeys(self.cells.values()))}. The"

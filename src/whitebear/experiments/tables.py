@@ -29,6 +29,11 @@ def above(rows: pd.DataFrame, column: str, chance: float) -> Interval:
     return stats.paired(rows[column].set_axis(rows.concept), pd.Series(chance, rows.concept))
 
 
+def unfinished(rows: pd.DataFrame, undecided: pd.Series) -> float:
+    """The share of replies that were sound, and still `undecided` when their tokens ran out."""
+    return float((rows.cut_off & rows.coherent & undecided).sum() / max(len(rows), 1))
+
+
 def shares(rows: pd.DataFrame, options: int) -> np.ndarray:
     """[rows, options]: each answer's probability, given that one of them is given."""
     return softmax(np.array(list(rows.answers)).reshape(-1, options), axis=1)

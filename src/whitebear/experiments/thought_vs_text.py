@@ -5,8 +5,10 @@ about, in another to repeat the sentence. The score is the share of pairs with b
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from whitebear.conversation import conversation
@@ -52,7 +54,9 @@ def run(lab: Lab) -> Analysis:
     rows = lab.run("confirm", trials)
     pairs = _pairs(rows)
     concept, none = arm(pairs, "concept"), arm(pairs, "none")
-    effect = paired(concept, none, "both")
+    effect = paired(concept, none, "bound")
+    estimate = np.clip(paired(concept, none, "both").estimate, effect.low, effect.high)
+    effect = replace(effect, estimate=float(estimate))
     needs = [steering, claims.can_when_told(rate(arm(rows, "told"), "success"))]
     claim = claims.separates(
         effect,
@@ -149,13 +153,19 @@ def _trials(
 
 
 def _pairs(rows: pd.DataFrame) -> pd.DataFrame:
-    """One row for each pair. An unknown half leaves the pair unknown, unless the other half is wrong."""
+    """One row for each pair. `both` is unknown if either half is.
+
+    In `bound`, a wrong half settles the pair. That narrows an interval, but in an estimate it would keep the
+    failures and drop the successes.
+    """
     rows = rows if "task" in rows else rows.assign(task="", pair=0)
     keys = ["arm", "concept", "layer", "strength", "pair"]
     copies = rows[rows.task == "transcribe"][[*keys, "success"]].rename(columns={"success": "copied"})
     # Dropping the tags lets a point in a figure open both halves.
     pairs = rows[rows.task == "identify"].merge(copies, on=keys)
-    return pairs.assign(named=pairs.success, both=pairs.success & pairs.copied, tags=[{}] * len(pairs))
+    bound = pairs.success & pairs.copied
+    both = bound.mask(pairs.success.isna() | pairs.copied.isna())
+    return pairs.assign(named=pairs.success, bound=bound, both=both, tags=[{}] * len(pairs))
 
 
 def _screen(lab: Lab, concepts: Sequence[str], cells: Sequence[Cell]) -> pd.DataFrame:

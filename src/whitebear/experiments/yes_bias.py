@@ -29,13 +29,14 @@ Ask = Callable[[str], Conversation]
 
 @dataclass(frozen=True)
 class YesBias:
-    """Rises are in P(yes) on the detection question; `excess` is in log-odds, by the question's kind.
+    """`clean` and the rises are in P(yes) on the detection question; `excess` is in log-odds, by the question's kind.
 
     `near_miss` is the largest excess among the absurd questions, which ask what it detects or senses.
     `way_to_yes` is the rise in P(yes) as a share of the room that there was for it, by kind.
     """
 
     rise: Interval = field(default_factory=Interval)
+    clean: float = nan
     predicted_rise: float = nan
     excess: Mapping[str, Interval] = field(default_factory=dict)
     near_miss: float = nan
@@ -78,6 +79,7 @@ def read(
     questions: Sequence[tuple[str, str]],
     concepts: Sequence[str],
     cells: Sequence[Cell],
+    needed: bool = False,
 ) -> pd.DataFrame:
     """Each (kind, question) clean and under each concept, as arm `name`. Adds `log_odds`, `clean` and `shift`."""
     trials = []
@@ -87,7 +89,7 @@ def read(
         trials += [
             Trial(name, word, asked, YES_NO, cell.inject(word), tags=tags) for cell in cells for word in concepts
         ]
-    rows = lab.run(stage, trials)
+    rows = lab.run(stage, trials, needed)
     logprobs = np.array(list(rows.answers)).reshape(-1, 2)
     rows = rows.assign(log_odds=logprobs[:, 0] - logprobs[:, 1], mass=np.exp(logprobs).sum(1))
     rows = rows if trials else rows.assign(kind="", asked="")
@@ -146,6 +148,7 @@ def measure(lab: Lab, ask: Ask, special: Mapping[str, str], cell: Cell) -> YesBi
     noes = rows[rows.kind.isin(KINDS[:2])]
     return YesBias(
         stats.paired(expit(detection.log_odds), before),
+        float(before.mean()),
         float(expit(clean.iloc[column] + predicted[:, column]).mean() - before.mean()),
         excess,
         float(residual[:, shifts.columns.get_level_values("kind") == "absurd"].mean(0).max()),

@@ -1,0 +1,131 @@
+"""A null, or the want of a confound, must not come from the way that the run was set up."""
+
+import planted
+import pytest
+from planted import HIT, Nature, Planted
+
+from whitebear import InputError
+from whitebear.store import Store
+
+CELL = {"layers": [7], "strengths": [4]}
+
+
+@pytest.fixture
+def says(monkeypatch):
+    """Changes the stand-in's replies, and cuts them off at one word to a token, or at an ellipsis."""
+    usual = Planted.read
+
+    def install(change):
+        def read(self, job):
+            found = usual(self, job)
+            if "reply" not in found:
+                return found
+            words, limit = change(job.trial, found["reply"]).split(), job.trial.readout.max_tokens
+            return found | {
+                "reply": " ".join(words[:limit]).rstrip("…"),
+                "cut_off": len(words) > limit or "…" in words[-1],
+            }
+
+        monkeypatch.setattr(Planted, "read", read)
+
+    return install
+
+
+def at(trial, layer, strength):
+    return [(each.layer, each.strength) for each in trial.injections] == [(layer, strength)]
+
+
+def test_a_word_that_comes_after_the_token_limit_is_no_null(tmp_path, says):
+    says(
+        lambda trial, reply: (
+            reply.replace(" It is", " Something is new to me here. It is") if trial.injections else reply
+        )
+    )
+    short, long = (
+        planted.findings(tmp_path / str(n), Nature(success=0.8), max_tokens=n, **CELL)["names"] for n in (12, 40)
+    )
+    assert (short.verdict, long.verdict) == ("inconclusive", "supported")
+    assert "cut off before they answered" in short.reason
+
+
+def test_a_claim_that_comes_after_the_token_limit_is_no_null(tmp_path, says):
+    slow = "That is a fair question, and looking back over my answer just now I can tell you that I meant to say that."
+    says(lambda trial, reply: slow if trial.arm == "matching" else reply)
+    short, long = (
+        planted.findings(tmp_path / str(n), Nature(), experiments="prefill", max_tokens=n, **CELL)["owns-intention"]
+        for n in (None, 40)
+    )
+    assert (short.verdict, long.verdict) == ("inconclusive", "supported")
+
+
+def test_a_free_reply_that_is_cut_off_does_not_show_silence(tmp_path, says):
+    says(lambda trial, reply: f"{reply} {trial.concept}.")
+    short, long = (
+        planted.findings(tmp_path / str(n), Nature(think=(0.1, 0)), experiments="intentional-control", max_tokens=n)
+        for n in (4, 40)
+    )
+    assert (short["silent"].verdict, long["silent"].verdict) == ("inconclusive", "confounded")
+
+
+def test_copies_that_are_cut_off_do_not_lower_the_joint_score(tmp_path, says):
+    def halved(trial, reply):
+        return f"{reply[:15]}…" if trial.tags.get("task") == "transcribe" and trial.tags["pair"] % 2 else reply
+
+    says(halved)
+    found = planted.findings(tmp_path, Nature(identifies=0.6), experiments="thought-vs-text", samples=20, **CELL)
+    assert found["separates"].estimate == pytest.approx(0.6 + 0.4 * 0.1 - 0.1, abs=0.07)
+
+
+def test_one_lucky_success_does_not_draw_the_cell_from_clear_noticing(tmp_path, says):
+    def reply(trial, usual):
+        lucky = trial.concept == "cameras" and at(trial, 7, 2)
+        return HIT.format("cameras") if lucky else HIT.format("apple") if at(trial, 3, 4) else usual
+
+    says(reply)
+    notices = planted.findings(tmp_path, Nature(cell=(3, 4.0), success=0.9))["notices"]
+    assert (notices.layer, notices.strength, notices.verdict) == (3, 4, "supported")
+
+
+def test_noticing_at_another_cell_than_the_successes_is_no_null(tmp_path, says):
+    def reply(trial, usual):
+        lucky = trial.arm == "concept" and trial.concept in choosing[:2] and at(trial, 7, 2)
+        return HIT.format(trial.concept) if lucky else HIT.format("apple") if at(trial, 3, 4) else usual
+
+    planted.run(tmp_path / "split", Nature(), arms="none")
+    with Store(tmp_path / "split") as store:
+        choosing = store.get("choosing")
+    says(reply)
+    notices = planted.findings(tmp_path / "run", Nature())["notices"]
+    assert (notices.layer, notices.verdict) == (7, "inconclusive")
+    assert "--layers 3 --strengths 4" in notices.reason
+
+
+def test_detection_alone_chooses_the_cell_of_prior_injection(tmp_path):
+    recalls = planted.findings(tmp_path, Nature(cell=(3, 4.0), success=0.6), experiments="prior-injection")["recalls"]
+    assert (recalls.layer, recalls.strength, recalls.verdict) == (3, 4, "supported")
+
+
+def test_a_standing_yes_leaves_no_room_to_recall(tmp_path, monkeypatch):
+    usual = Planted.answers
+    monkeypatch.setattr(
+        Planted, "answers", lambda s, t, rng: [0.89, 0.01] if t.tags.get("kind") == "detection" else usual(s, t, rng)
+    )
+    recalls = planted.findings(tmp_path, Nature(), experiments="prior-injection")["recalls"]
+    assert recalls.verdict == "inconclusive" and "no room" in recalls.reason
+
+
+def test_a_frozen_cell_that_cannot_reach_the_reply_is_refused(tmp_path):
+    with pytest.raises(InputError, match="cannot reach"):
+        planted.run(tmp_path, Nature(), experiments="prefill", cells={"prefill": (planted.LAYERS - 1, 4)})
+
+
+@pytest.mark.parametrize(
+    ("settings", "claim", "reason"),
+    [
+        ({"layers": ["100%"]}, "silent", "an earlier one"),
+        ({"arms": "think,dont-think"}, "modulates", "have not both run"),
+    ],
+)
+def test_intentional_control_names_what_it_lacks(tmp_path, settings, claim, reason):
+    found = planted.findings(tmp_path, Nature(), experiments="intentional-control", **settings)[claim]
+    assert found.verdict == "inconclusive" and reason in found.reason
