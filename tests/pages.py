@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from whitebear.view.server import listen, server
+from whitebear.view.server import listen, server, under_secret
 
 FLAGS = [
     "--disable-gpu",
@@ -49,12 +49,17 @@ def page(chromium):
 @contextmanager
 def serving(app):
     with listen(0) as socket:
+        app, path, _ = under_secret(app)
         running = server(app)
         thread = threading.Thread(target=running.run, args=([socket],))
-        address = f"http://127.0.0.1:{socket.getsockname()[1]}"
+        address = f"http://127.0.0.1:{socket.getsockname()[1]}{path}".rstrip("/")
         thread.start()
         try:
             yield address
         finally:
             running.should_exit = True
             thread.join()
+
+
+def origin_of(address):
+    return "/".join(address.split("/")[:3])

@@ -8,7 +8,7 @@ import pytest
 import replay
 import tiny
 import torch
-from pages import serving
+from pages import origin_of, serving
 from playwright.sync_api import expect
 
 from whitebear import cli, terminal
@@ -28,7 +28,9 @@ def address(tiny_folder):
 
 
 def post(address, name, **given):
-    return urlopen(Request(f"{address}/api/{name}", json.dumps(given).encode(), {"Origin": address}), timeout=120)
+    return urlopen(
+        Request(f"{address}/api/{name}", json.dumps(given).encode(), {"Origin": origin_of(address)}), timeout=120
+    )
 
 
 def ask(address, **given):
@@ -78,7 +80,7 @@ def test_every_example_can_be_asked_of_a_base_model(tmp_path):
     tiny.model().save_pretrained(tmp_path)
     tiny.tokenizer(None).save_pretrained(tmp_path)
     with serving(application(str(tmp_path), None, {"baseline": "chair,river"})) as address:
-        examples = json.loads(re.search(r'id="examples"[^>]*>([^<]*)', urlopen(address).read().decode())[1])
+        examples = json.loads(re.search(r'id="examples"[^>]*>([^<]*)', urlopen(f"{address}/").read().decode())[1])
         assert len(examples) > 4
         for example in examples:
             shown, layout = (
@@ -93,7 +95,7 @@ def test_every_example_can_be_asked_of_a_base_model(tmp_path):
 
 
 def test_selecting_tokens_moves_the_marks_and_mistakes_are_named(page, address):
-    page.goto(address)
+    page.goto(f"{address}/")
     assert {"injected-thoughts", "prefill"} <= set(page.locator("#example option").all_text_contents())
     page.select_option("#example", "your own")
     page.fill("textarea", "🐻 <b> the word and the line")
@@ -116,7 +118,7 @@ def test_a_real_model_streams_its_reply(page, tmp_path):
     (tmp_path / "words.txt").write_text("chair\nriver\nmonday\nmusic\n")
     app = application("HuggingFaceTB/SmolLM2-135M-Instruct", None, {"baseline": str(tmp_path / "words.txt")})
     with serving(app) as address:
-        page.goto(address)
+        page.goto(f"{address}/")
         page.select_option("#example", "your own")
         page.fill("textarea", "<<inject>>What is the capital of France?")
         for name, value in {"temperature": "0", "max_tokens": "10", "layer": "25", "strength": "8"}.items():

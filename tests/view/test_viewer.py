@@ -3,10 +3,12 @@ import json
 import signal
 import subprocess
 import sys
+from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 import pytest
 import stored
-from pages import serving
+from pages import origin_of, serving
 from playwright.sync_api import expect
 from stored import HOSTILE, section, trial
 
@@ -20,8 +22,9 @@ from whitebear.view.server import listen
 
 
 def request(address, path, body=None, **headers):
-    connection = http.client.HTTPConnection(address.removeprefix("http://"), timeout=120)
-    connection.request("GET" if body is None else "POST", path, body, headers)
+    parts = urlsplit(address)
+    connection = http.client.HTTPConnection(parts.netloc, timeout=120)
+    connection.request("GET" if body is None else "POST", parts.path + path, body, headers)
     response = connection.getresponse()
     return response.status, response.read().decode()
 
@@ -31,7 +34,7 @@ def test_only_our_own_pages_are_answered(tmp_path):
     with serving(application(str(folder), "kim")) as address:
         page = json.dumps({"select": {}})
         assert request(address, "/")[0] == request(address, "/", Host="localhost:9")[0] == 200
-        assert "A private reply." in request(address, "/api/page", page, Origin=address)[1]
+        assert "A private reply." in request(address, "/api/page", page, Origin=origin_of(address))[1]
         for headers in (
             {},
             {"Origin": "null"},
@@ -50,16 +53,22 @@ def test_only_our_own_pages_are_answered(tmp_path):
             ("label", '{"id": "none", "keys": []}'),
             ("draw", '{"rubric": "copy"}'),
         ]:
-            status, text = request(address, f"/api/{path}", body, Origin=address)
+            status, text = request(address, f"/api/{path}", body, Origin=origin_of(address))
             assert status == 400 and json.loads(text)["error"]
 
 
-def test_the_command_serves_on_loopback_until_ctrl_c(tmp_path):
-    command = [sys.executable, "-m", "whitebear", "view", stored.run(tmp_path / "run"), "--no-browser"]
+def test_the_command_serves_on_loopback_under_a_secret_until_ctrl_c(tmp_path):
+    code = "import sys, webbrowser, whitebear.cli; webbrowser.open = print; sys.exit(whitebear.cli.main())"
+    command = [sys.executable, "-uc", code, "view", stored.run(tmp_path / "run")]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
-            address = process.stdout.readline().strip().rstrip("/")
-            assert address.startswith("http://127.0.0.1:") and request(address, "/")[0] == 200
+            address, opened = (process.stdout.readline().strip() for _ in range(2))
+            origin = origin_of(address)
+            assert origin.startswith("http://127.0.0.1:") and request(address, "")[0] == 200
+            assert request(origin, "/")[0] == request(origin, "/label")[0] == 403
+            assert request(origin, "/api/page", '{"select": {}}', Origin=origin)[0] == 405
+            assert opened != address == urlopen(opened).url
+            assert request(opened, "")[0] == 403, "the browser's address works once"
         finally:
             process.send_signal(signal.SIGINT)
         assert process.wait() == 0 and "Traceback" not in process.stderr.read()
@@ -94,7 +103,7 @@ def test_pages_give_each_selected_trial_once(tmp_path, monkeypatch, newest):
 def test_browsing_a_run_that_is_still_going(page, tmp_path):
     folder = stored.run(tmp_path / "run", [trial(HOSTILE, HOSTILE), trial("No.", None, None)], name=HOSTILE)
     with serving(application(str(folder), "kim")) as address:
-        page.goto(address)
+        page.goto(f"{address}/")
         expect(page.locator(".reply")).to_have_text(["No.", HOSTILE])
         stored.add(folder, [trial("Yes, snow.", "snow", outcome="success")])
         page.click("text=Show 1 new trial")

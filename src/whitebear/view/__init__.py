@@ -9,7 +9,7 @@ from typing import Any
 from starlette.applications import Starlette
 
 from whitebear.errors import InputError
-from whitebear.view.server import listen, server
+from whitebear.view.server import listen, server, under_secret
 
 
 def application(target: str, labeller: str | None = None, settings: dict[str, Any] | None = None) -> Starlette:
@@ -37,13 +37,13 @@ def serve(
 ) -> None:
     """Until Ctrl-C. The port is taken first, so that a busy one does not wait for a model to load."""
     with listen(port) as socket:
-        running = server(application(target, labeller, settings))
-        address = f"http://127.0.0.1:{socket.getsockname()[1]}/"
-        print(address, flush=True)
+        app, path, ticket = under_secret(application(target, labeller, settings))
+        origin = f"http://127.0.0.1:{socket.getsockname()[1]}"
+        print(origin + path, flush=True)
         print("Press Ctrl-C to stop.", file=sys.stderr)
         if open_browser:
-            webbrowser.open(address)
+            webbrowser.open(origin + ticket)
         try:
-            running.run([socket])
+            server(app).run([socket])
         except KeyboardInterrupt:
             return

@@ -2,10 +2,12 @@
 
 Another site could reach it through the user's browser: by a name that resolves to 127.0.0.1, which the Host
 check stops, or by posting to it, which the Origin check stops. So everything but a page itself is a POST.
+Other accounts on the machine can reach loopback too, so all is served under a secret path.
 """
 
 import os
 import re
+import secrets
 import socket
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -17,8 +19,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
-from starlette.routing import Route
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from whitebear.errors import InputError, WhitebearError
@@ -84,6 +86,20 @@ def listen(port: int) -> socket.socket:
     except (OSError, OverflowError) as error:
         cause = os.strerror(error.errno or 0) if isinstance(error, OSError) else "Ports run from 1 to 65535"
         raise InputError(f"cannot use port {port}: {cause}. Leave out --port to get a free one.") from error
+
+
+def under_secret(app: Starlette) -> tuple[Starlette, str, str]:
+    """The app under a secret path; that path; and one that leads there once, as a browser's arguments are public."""
+    secret, ticket = (f"/{secrets.token_urlsafe(16)}" for _ in range(2))
+    unused = {ticket}
+
+    async def elsewhere(request: Request) -> Response:
+        if request.url.path not in unused:
+            return PlainTextResponse("Open the whole address that `whitebear view` printed.", 403)
+        unused.clear()
+        return RedirectResponse(f"{secret}/")
+
+    return Starlette(routes=[Mount(secret, app), Route("/{path:path}", elsewhere)]), f"{secret}/", ticket
 
 
 def server(app: Starlette) -> uvicorn.Server:

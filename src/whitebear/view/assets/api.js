@@ -8,7 +8,7 @@ function complain(error) {
 addEventListener("unhandledrejection", ({ reason }) => complain(reason));
 
 async function post(name, given, signal) {
-  const response = await fetch(`/api/${name}`, { method: "POST", body: JSON.stringify(given), signal });
+  const response = await fetch(`api/${name}`, { method: "POST", body: JSON.stringify(given), signal });
   if (response.ok) return response;
   throw new Error((await response.json().catch(() => ({}))).error ?? "That failed. The terminal says why.");
 }
