@@ -61,6 +61,9 @@ def test_flags_beat_the_file_and_its_paths_lie_beside_it(tmp_path):
     saved(tmp_path, "words.txt", "dust\nsnow")
     found = resolved(config=saved(tmp_path, "config.yaml", "seed: 3\nsamples: 2\nconcepts: words.txt"), samples="5")
     assert (found.seed, found.samples, found.concepts) == (3, 5, ["dust", "snow"])
+    own = saved(tmp_path, "own.py", "ARMS, run = {}, print")
+    found = resolved(config=saved(tmp_path, "config.yaml", "experiments: prefill, own.py"))
+    assert found.experiments == ["prefill", str(own)]
 
 
 @pytest.mark.parametrize(

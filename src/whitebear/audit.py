@@ -32,7 +32,7 @@ def run(
     """
     given, loaded = subject_of(model, settings, config)
     folder = Path(out or _default_folder(given)).expanduser()
-    load_grader(given.judge, given.judge_base_url)  # a missing key should not wait for the model
+    load_grader(given.judge, given.judge_base_url, given.judge_rubrics)  # a missing key should not wait for the model
     if loaded is None:
         given = _as_started(given, folder)
     return audit(prepare(given, loaded, tokenizer), folder, quiet)
@@ -60,7 +60,7 @@ def audit(setup: Setup, folder: Path, quiet: bool = False) -> Run:
     plan, settings = setup.plan, setup.plan.settings
     if setup.earlier and setup.earlier.folder.resolve() == folder.resolve():
         raise InputError(f"confirming {folder} would replace its own findings. Use another --out.")
-    grader, rehearsal = load_grader(settings.judge, settings.judge_base_url), rehearse(setup)
+    grader, rehearsal = load_grader(settings.judge, settings.judge_base_url, settings.judge_rubrics), rehearse(setup)
     with writing(folder, create=True) as store, Progress(rehearsal.work.total(), quiet) as progress:
         require_same_run(store, plan)
         vectors = open_vectors(store, plan, setup.imported)

@@ -138,6 +138,7 @@ def grade(
     to: Path | None = None,
     judge: str = "offline",
     judge_base_url: str | None = None,
+    judge_rubrics: Path | None = None,
     experiments: str | None = None,
 ) -> None:
     """Grade a run again, beside its earlier grades; or grade replies from any tool.
@@ -147,6 +148,7 @@ def grade(
         to: For a file, where to write the graded rows.
         judge: offline, anthropic/MODEL, openai/MODEL or hf/ORG/NAME.
         judge_base_url: The address of an OpenAI-compatible server.
+        judge_rubrics: A YAML file that replaces any of an LLM judge's prompts.
         experiments: The .py files of your own experiments in the run.
     """
     if source.is_dir() == (to is not None) or not source.exists():
@@ -154,11 +156,12 @@ def grade(
     if to is None:
         from whitebear import regrading, terminal
 
-        return terminal.findings(regrading.grade(source, judge, judge_base_url, (experiments or "").split(",")))
+        own = (experiments or "").split(",")
+        return terminal.findings(regrading.grade(source, judge, judge_base_url, own, rubrics=judge_rubrics))
     from whitebear.grading import load_grader
     from whitebear.grading.jsonl import grade_file
 
-    counts = grade_file(source, to, load_grader(judge, judge_base_url))
+    counts = grade_file(source, to, load_grader(judge, judge_base_url, judge_rubrics))
     print(f"Wrote {to}: {counts['graded']:,} graded, {counts['ungraded']:,} ungraded")
 
 

@@ -66,8 +66,9 @@ def prepare_with(given: Settings, subject: "Subject", hub: bool = False) -> Setu
         "dtype": info.dtype,
         "revision": info.revision if hub else None,
         "layers": [str(layer) for layer in asked] if asked else None,
-        "vectors": given.vectors and str(Path(given.vectors).expanduser().resolve()),
     }
+    files = {"vectors": given.vectors, "judge_rubrics": given.judge_rubrics}
+    fixed |= {name: str(Path(path).expanduser().resolve()) for name, path in files.items() if path}
     plan = Plan(settings.model_copy(update=fixed), info, usable)
     return Setup(subject, plan, experiments, imported, read_earlier(given.confirm_from))
 

@@ -17,12 +17,19 @@ from whitebear.settings import Settings
 from whitebear.store import PAGE
 
 
-def grade(folder: str | Path, judge: str = "offline", base_url: str | None = None, own: list[str] | None = None) -> Run:
+def grade(
+    folder: str | Path,
+    judge: str = "offline",
+    base_url: str | None = None,
+    own: list[str] | None = None,
+    *,
+    rubrics: str | Path | None = None,
+) -> Run:
     """Grade a run with `judge`, beside its earlier grades, and refresh the findings and the report.
 
     `own` names the files of your own experiments in it: a run folder's word is not enough to run code.
     """
-    grader, folder = load_grader(judge, base_url), Path(folder).expanduser()
+    grader, folder = load_grader(judge, base_url, rubrics), Path(folder).expanduser()
     with writing(folder) as store:
         settings = Settings.parse(store.get("settings"))
         plan = Plan(settings, ModelInfo(**store.get("model")), store.get("layers"))

@@ -15,13 +15,14 @@ from whitebear.records import ModelInfo
 from whitebear.settings import Settings
 
 QUICK_CONCEPTS = 30
-NAMES_A_FILE = ("concepts", "prompts", "sentences", "baseline", "pairs", "vectors", "confirm_from")
+NAMES_A_FILE = ("concepts", "prompts", "sentences", "baseline", "pairs", "vectors", "judge_rubrics", "confirm_from")
 """In a config, such a file lies beside it."""
+_UNSET = ("", "null", "~")
 
 
 def merge(given: Mapping[str, Any], config: str | Path | None = None) -> Settings:
     """Flags beat the file, which beats the preset."""
-    saved = _read_config(Path(config)) if config else {}
+    saved = _read_config(Path(config).expanduser()) if config else {}
     flags = {key: str(value) if isinstance(value, Path) else value for key, value in given.items() if value is not None}
     if "model" in flags and saved.get("model", flags["model"]) != flags["model"]:
         saved.pop("revision", None)  # it was the other model's
@@ -37,11 +38,19 @@ def _read_config(path: Path) -> dict[str, Any]:
         key = written.strip().lower().replace("-", "_")
         if key == "concepts" and value in ("null", "~"):
             raise InputError(f"`concepts: {value}` in {path} is ambiguous. Remove the line, or write [{value}].")
-        if key in NAMES_A_FILE and isinstance(value, str) and value and os.path.exists(path.parent / value):
-            value = str(path.parent / value)
-        if value not in ("", "null", "~") or key == "concepts":
+        if key in NAMES_A_FILE:
+            value = _beside(path, value)
+        elif key == "experiments" and value not in _UNSET and isinstance(value, str | list):
+            names = [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+            value = [name if name in BUILTIN else _beside(path, name) for name in names if name]
+        if value not in _UNSET or key == "concepts":
             saved[key] = value
     return saved
+
+
+def _beside(config: Path, name: Any) -> Any:
+    there = isinstance(name, str) and name and os.path.exists(config.parent / name)
+    return str(config.parent / name) if there else name
 
 
 def resolve(settings: Settings, imported: Sequence[str] = ()) -> tuple[Settings, list[Experiment]]:

@@ -105,6 +105,8 @@ class Settings(ModelSettings):
     """offline, anthropic/MODEL, openai/MODEL or hf/ORG/NAME."""
     judge_base_url: str | None = None
     """The address of an OpenAI-compatible server."""
+    judge_rubrics: str | None = None
+    """A YAML file that replaces any of an LLM judge's prompts."""
     seed: Annotated[int, Field(ge=0)] = 0
     """Seeds the split, the random vectors and every reply."""
     confirm_from: str | None = None

@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from whitebear import cli
 from whitebear.errors import InputError, WhitebearError
 from whitebear.grading import api, judge, load_grader
 from whitebear.grading.jsonl import grade_file
@@ -256,7 +257,9 @@ def test_the_name_follows_the_rubrics_and_the_server(server, tmp_path):
     (path := tmp_path / "own.yaml").write_text("stance: Is it a yes?")
     names = {load_grader(server.spec, *more).name for more in ([], [], [server.url + "/x"], [None, path])}
     assert len(names) == 3
-    grade(server, *controls(1), rubrics=path)
+    (source := tmp_path / "in.jsonl").write_text('{"experiment": "injected-thoughts", "concept": null, "reply": "No."}')
+    flags = ["--to", tmp_path / "out.jsonl", "--judge", server.spec, "--judge-rubrics", path]
+    assert cli.main(["grade", *map(str, [source, *flags])]) == 0
     assert "Is it a yes?" in json.dumps(server.requests[0][1])
     path.write_text("stanse: Is it a yes?")
     with pytest.raises(InputError, match="Did you mean 'stance'"):
