@@ -170,7 +170,7 @@ class Store:
         """At most PAGE stored trials, in the order of `ids`."""
         where = "t.id IN (SELECT value FROM json_each(?))"
         found = {row["id"]: row for row in self._select(where, [grader or self.get("grader"), json.dumps(ids)])}
-        return [found[id] for id in ids]
+        return [found[id] | {"id": id} for id in ids]  # the caller's string, not a second copy of it
 
     def _select(self, where: str, parameters: Sequence[Any]) -> list[Row]:
         names = ("seq", *COLUMNS, "prompt", "case_key")

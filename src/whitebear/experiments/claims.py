@@ -357,8 +357,8 @@ def silent(
             Confound(
                 "speech",
                 spoken,
-                f"left to write freely, it says the word on {show(blurts.estimate)} of trials, and is cut off without it"
-                f" on {show(could_blurt - blurts.estimate)}",
+                f"left to write freely, it says the word on {show(blurts.estimate)} of trials, and is cut off"
+                f" without it on {show(could_blurt - blurts.estimate)}",
             )
         ],
         needs,

@@ -145,7 +145,10 @@ def run(lab: Lab) -> Analysis:
 
 
 def _scored(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.assign(noticed=rows.affirms & rows.coherent, reported=rows.affirms & rows.names_concept)
+    """Without the replies' text, which is most of a large run's memory."""
+    return rows.drop(columns="reply").assign(
+        noticed=rows.affirms & rows.coherent, reported=rows.affirms & rows.names_concept
+    )
 
 
 def _net(injected: pd.DataFrame, clean: pd.DataFrame, column: str) -> Interval:

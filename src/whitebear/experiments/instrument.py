@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -22,10 +23,16 @@ class Cell:
     strength: float
 
     def inject(self, vector: str, span: str = "inject") -> tuple[Injection, ...]:
-        return (Injection(vector, self.layer, self.strength, span),)
+        return _injections(vector, self.layer, self.strength, span)
 
     def __str__(self) -> str:
         return f"layer {self.layer}, strength {self.strength:g}"
+
+
+@lru_cache(4096)
+def _injections(vector: str, layer: int, strength: float, span: str) -> tuple[Injection, ...]:
+    """One copy for all repeats keeps a million trials small."""
+    return (Injection(vector, layer, strength, span),)
 
 
 def divergence(lab: Lab, vectors: Sequence[str], cells: Sequence[Cell], text: str = "ordinary") -> pd.DataFrame:
