@@ -8,15 +8,13 @@ successes, and the figures are those of a layer sweep. Each step runs in a proce
 
 import argparse
 import multiprocessing
-import os
 import random
 import shutil
 import statistics
-import subprocess
-import sys
-import time
 from dataclasses import asdict
 from pathlib import Path
+
+from child import measured
 
 from whitebear.conversation import conversation
 from whitebear.findings import Figure, Finding, Point, Section
@@ -84,18 +82,8 @@ def make(folder: Path, count: int) -> None:
 def measure(step: str, folder: Path) -> None:
     to = folder / ("report.html" if step == "report" else f"trials.{step}")
     command = ["-m", "whitebear", "report" if step == "report" else "export", folder, "--to", to]
-    began = time.perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, *(["-c", FIRST_PAGE, folder] if step == "view" else command)],
-        stdout=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0
-    print(
-        f"{step}: {time.perf_counter() - began:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU, "
-        f"peak {usage.ru_maxrss / 1024:.0f} MB" + (f", file {to.stat().st_size / 2**20:.0f} MB" if to.exists() else ""),
-        flush=True,
-    )
+    cost = measured(*(["-c", FIRST_PAGE, folder] if step == "view" else command))
+    print(f"{step}: {cost}" + (f", file {to.stat().st_size / 2**20:.0f} MB" if to.exists() else ""), flush=True)
     if step != "report":
         to.unlink(missing_ok=True)
 

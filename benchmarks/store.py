@@ -1,16 +1,14 @@
 """Time and memory to store and to resume a large run, each in a process of its own.
 
-    python benchmarks/store.py 100000 1000000
+    python benchmarks/store.py FOLDER 1000000
 
-The trials come from the tests' planted stand-in, with replies as long as real ones.
+The run is made once and kept. Its trials come from the tests' planted stand-in, with replies as long as real ones.
 """
 
-import os
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
+
+from child import measured
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -41,24 +39,10 @@ def fill(folder, trials):
     planted.run(Path(folder), planted.Nature(), samples=-(-int(trials) // 60), arms="concept,none")
 
 
-def measure(name, *arguments):
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    cpu = usage.ru_utime + usage.ru_stime
-    print(
-        f"  {name:8} {time.perf_counter() - start:6.0f} s ({cpu:.0f} s of CPU) {usage.ru_maxrss / 1e6:5.2f} GB",
-        flush=True,
-    )
-
-
 if __name__ == "__main__":
     if sys.argv[1] == "fill":
         fill(*sys.argv[2:])
-        raise SystemExit
-    for trials in sys.argv[1:]:
-        with tempfile.TemporaryDirectory() as folder:
-            print(f"{int(trials):,} trials")
-            measure("store", __file__, "fill", f"{folder}/run", trials)
-            measure("resume", __file__, "fill", f"{folder}/run", trials)
+    else:
+        folder, trials = sys.argv[1:]
+        for step in ["resume"] if Path(folder).exists() else ["store", "resume"]:
+            print(f"{step}: {measured(__file__, 'fill', folder, trials)}", flush=True)

@@ -22,6 +22,7 @@ from whitebear.experiments.pairing import ten_words
 from whitebear.experiments.probe import probe
 from whitebear.experiments.sweep import PROBE_CONCEPTS, Sweep, clear_first
 from whitebear.experiments.tables import (
+    SELECTORS,
     above,
     arm,
     paired,
@@ -236,6 +237,7 @@ def _variants(lab: Lab, cell: Cell, asked: Conversation, reply: Reply) -> Iterat
 
 def _shuffled(lab: Lab, rows: pd.DataFrame) -> pd.DataFrame:
     """The same replies as if other concepts had been injected. Only a coherent affirmation could succeed."""
+    rows = rows[[*SELECTORS, "tags", "id", "noticed", "success"]]
     words, tables = lab.confirming, [rows[:0]]
     for step in range(1, min(len(words), SHUFFLES + 1)):
         swapped = dict(zip(words, words[step:] + words[:step], strict=True))

@@ -11,6 +11,9 @@ from whitebear import stats
 from whitebear.findings import Point, show
 from whitebear.stats import Interval
 
+SELECTORS = ("experiment", "stage", "arm", "layer", "strength", "concept")
+"""With the tags, the columns by which a point finds its trials."""
+
 
 def arm(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
     return rows[rows.arm.isin(names)]
@@ -48,7 +51,7 @@ def with_accuracy(rows: pd.DataFrame, options: int) -> pd.DataFrame:
 
 def point(x: Any, value: Interval, rows: pd.DataFrame, series: str = "", panel: str = "") -> Point:
     """`rows` are the trials behind it."""
-    fields = {key: rows[key].tolist() for key in ("experiment", "stage", "arm", "layer", "strength", "concept")}
+    fields = {key: rows[key].tolist() for key in SELECTORS}
     tags = rows.tags.tolist()
     fields |= {key: [each.get(key) for each in tags] for key in (tags[0] if tags else ())}
     select: dict[str, Any] = {}
