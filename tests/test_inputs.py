@@ -59,8 +59,9 @@ def test_yaml_keeps_no_null_and_1984_as_words(tmp_path, encoding):
 
 def test_flags_beat_the_file_and_its_paths_lie_beside_it(tmp_path):
     saved(tmp_path, "words.txt", "dust\nsnow")
-    found = resolved(config=saved(tmp_path, "config.yaml", "seed: 3\nsamples: 2\nconcepts: words.txt"), samples="5")
-    assert (found.seed, found.samples, found.concepts) == (3, 5, ["dust", "snow"])
+    text = "seed: 3\nsamples: 2\nconcepts: words.txt\nPreset: Quick\nlayers:"
+    found = resolved(config=saved(tmp_path, "config.yaml", text), samples="5")
+    assert (found.seed, found.samples, found.concepts, found.preset) == (3, 5, ["dust", "snow"], "quick")
     own = saved(tmp_path, "own.py", "ARMS, run = {}, print")
     found = resolved(config=saved(tmp_path, "config.yaml", "experiments: prefill, own.py"))
     assert found.experiments == ["prefill", str(own)]
@@ -87,6 +88,9 @@ def test_sentence_lists(tmp_path, name, content):
         ("concepts", "café\nnaïve".encode("cp1252"), "Save it as UTF-8"),
         ("concepts", "café\nnaïve\n".encode("cp1252") + b"x", "Save it as UTF-8"),
         ("concepts", "", "empty"),
+        ("concepts", "id,concept,kind", "header and no rows"),
+        ("prompts", "prefill:\n  question:", "must be a text, but it is empty"),
+        ("config", "concepts:", "ambiguous"),
         ("concepts", "dust\nDust", "2 times"),
         ("concepts", "dust,noun\nrun,verb", "several columns"),
         ("concepts", "My list\nconcept\ndust", "above its header"),

@@ -14,6 +14,6 @@ class InputError(WhitebearError, ValueError):
 
 def unknown(kind: str, found: str, known: Iterable[str]) -> InputError:
     known = list(known)
-    close = get_close_matches(found, known, n=1)
+    close = get_close_matches(str(found), known, n=1)
     hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."
     return InputError(f"unknown {kind} {found!r}. {hint}")

@@ -33,6 +33,10 @@ def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
 class _TextLoader(yaml.BaseLoader):
     """Every scalar stays text, so `no`, `null` and `1984` are words. A repeated key is an error."""
 
+    def construct_scalar(self, node: Any) -> Any:
+        """A value that was left out is None, unlike an empty text in quotes."""
+        return node.value if node.value or node.style else None
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         for key, count in Counter(str(key.value) for key, _ in node.value).items():
             if count > 1:

@@ -13,7 +13,8 @@ from typing import Any
 from whitebear.errors import InputError
 from whitebear.files import read_text, read_yaml
 
-HEADERS = {"concept", "concepts", "word", "words", "sentence", "sentences", "text", "baseline"}
+SURE_HEADERS = {"concept", "concepts", "sentence", "sentences", "baseline"}
+HEADERS = SURE_HEADERS | {"word", "words", "text"}  # these may also be concepts
 MAX_WORD = 100
 MAX_ITEMS = 100_000
 
@@ -92,6 +93,8 @@ def _column(path: Path, what: str, several: bool) -> list[str]:
     header = [index for index, cell in enumerate(rows[0]) if cell.strip().lower() in HEADERS]
     filled = [[cell for cell in row if cell.strip()] for row in rows]
     if len(rows) == 1 and several and len(filled[0]) > 1:
+        if any(cell.strip().lower() in SURE_HEADERS for cell in filled[0]):
+            raise InputError(f"{path} has a header and no rows. Put one item on each line below it.")
         return filled[0]
     if len(header) == 1:
         if wide := [row for row in rows[1:] if any(cell.strip() for cell in row[len(rows[0]) :])]:
@@ -99,6 +102,6 @@ def _column(path: Path, what: str, several: bool) -> list[str]:
         return [row[header[0]] if len(row) > header[0] else "" for row in rows[1:]]
     if any(len(row) > 1 for row in filled):
         raise InputError(f"{path} has several columns. Put one item on each line, or head the right column `{what}`.")
-    if late := [row[0] for row in filled[1:4] if row[0].strip().lower() in HEADERS - {"text", "word", "words"}]:
+    if late := [row[0] for row in filled[1:4] if row[0].strip().lower() in SURE_HEADERS]:
         raise InputError(f"{path} has lines above its header {late[0]!r}. Remove them.")
     return [cell for row in filled for cell in row]

@@ -17,7 +17,7 @@ from whitebear.settings import Settings
 QUICK_CONCEPTS = 30
 NAMES_A_FILE = ("concepts", "prompts", "sentences", "baseline", "pairs", "vectors", "judge_rubrics", "confirm_from")
 """In a config, such a file lies beside it."""
-_UNSET = ("", "null", "~")
+_UNSET = (None, "", "null", "~")
 
 
 def merge(given: Mapping[str, Any], config: str | Path | None = None) -> Settings:
@@ -35,9 +35,11 @@ def merge(given: Mapping[str, Any], config: str | Path | None = None) -> Setting
 def _read_config(path: Path) -> dict[str, Any]:
     saved = {}
     for written, value in read_yaml(path).items():
-        key = written.strip().lower().replace("-", "_")
-        if key == "concepts" and value in ("null", "~"):
-            raise InputError(f"`concepts: {value}` in {path} is ambiguous. Remove the line, or write [{value}].")
+        key = str(written).strip().lower().replace("-", "_")
+        if key == "concepts" and value in (None, "null", "~"):
+            raise InputError(
+                f"`concepts: {value or ''}` in {path} is ambiguous. Remove the line, or list them: [null, dust]."
+            )
         if key in NAMES_A_FILE:
             value = _beside(path, value)
         elif key == "experiments" and value not in _UNSET and isinstance(value, str | list):

@@ -55,8 +55,11 @@ class ModelSettings(BaseModel):
 
     @classmethod
     def parse(cls, values: dict[str, Any]) -> Self:
+        chosen = {
+            key: values[key].lower() for key in ("preset", "dtype", "quantize") if isinstance(values.get(key), str)
+        }
         try:
-            return cls(**values)
+            return cls(**values | chosen)
         except ValidationError as error:
             first = error.errors()[0]
             key = str(first["loc"][0])

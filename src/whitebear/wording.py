@@ -41,6 +41,8 @@ def _replaced(old: Any, new: Any, where: str) -> Any:
 
 
 def _shape(value: Any) -> str:
+    if value is None:
+        return "empty"
     if isinstance(value, str):
         return "a text"
     if isinstance(value, Mapping):
