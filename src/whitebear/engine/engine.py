@@ -9,6 +9,7 @@ import torch
 
 from whitebear.engine.batching import budget_for
 from whitebear.engine.chat import Chat
+from whitebear.engine.hardware import release_memory
 from whitebear.engine.kernels import fast_products
 from whitebear.engine.readouts import result_of, rows_for
 from whitebear.engine.residual import Network
@@ -39,6 +40,7 @@ class Engine(Runner):
         """Out of memory, batches shrink and it goes on."""
         for batch in self.batches(jobs):
             results = self._attempt(batch, vectors, watch)
+            release_memory()
             if results is not None:
                 yield list(zip(batch, results, strict=True))
                 continue

@@ -1,5 +1,7 @@
-"""Which device and dtype a model gets here."""
+"""Which device and dtype a model gets here, and giving memory back."""
 
+import ctypes
+import platform
 from typing import Any
 
 import torch
@@ -34,3 +36,9 @@ def dtype_for(asked: str, device: str, config: Any, remote: bool) -> str:
         native = cpu_has_bfloat16() if device == "cpu" else True
     # A checkpoint that was not saved in bfloat16 would lose precision.
     return "bfloat16" if native and (config.dtype or config.get_text_config().dtype) == torch.bfloat16 else "float32"
+
+
+def release_memory() -> None:
+    """glibc keeps what a batch has freed, in pieces that fit no later batch: over a run, more than a batch's worth."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
