@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 
@@ -32,7 +33,8 @@ from whitebear.runs import Run
         ("--device cuda:7", "no device"),
         ("--config nowhere.yaml", "cannot read nowhere.yaml"),
         ("--confirm-from nowhere", "not a run folder"),
-        ("--preset fast", "quick"),
+        ("--preset fast", "Choose from"),
+        ("--layers 1 2", "commas between"),
         ("--sampels 3", "--samples"),
     ],
 )
@@ -55,6 +57,21 @@ def test_an_unwritable_or_foreign_folder_is_refused(tiny_folder, tmp_path, capsy
         assert main(["run", str(tiny_folder), "--preset", "quick", "--concepts", "dust", "--out", str(out)]) == 2
         assert message in capsys.readouterr().err
     assert (tmp_path / "config.yaml").read_text() == "mine"
+
+
+def test_a_run_folder_given_as_the_model_is_named(tiny_run, capsys):
+    assert main(["run", str(tiny_run.folder)]) == 2
+    assert f"--config {tiny_run.folder}/config.yaml" in capsys.readouterr().err
+
+
+def test_ctrl_c_says_how_to_resume(monkeypatch, capsys):
+    monkeypatch.setattr("whitebear.audit.run", lambda *_, **__: signal.raise_signal(signal.SIGINT))
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        assert main(["run", "org/model"]) == 130
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert "repeat the command to resume" in capsys.readouterr().err
 
 
 def test_help_imports_nothing_heavy():

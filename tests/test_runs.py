@@ -5,6 +5,8 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from dataclasses import replace
+from types import SimpleNamespace
 
 import planted
 import pytest
@@ -194,6 +196,38 @@ class TestExtending:
         second = audit.audit(setup, tmp_path, quiet=True)
         assert {(job.trial.arm, job.trial.injections[0].layer) for job in setup.subject.ran} == {("random", 3)}
         assert [(f.verdict, f.estimate) for f in second.findings] == [(f.verdict, f.estimate) for f in first.findings]
+
+    def test_a_stored_control_keeps_counting_when_the_plain_command_is_repeated(self, tmp_path, monkeypatch):
+        nature, usual = Nature(think=(0.08, 0)), planted.Planted.cosines
+
+        def cosines(self, trial, rng):
+            return usual(self, replace(trial, arm="think") if trial.arm == "user-reward" else trial, rng)
+
+        monkeypatch.setattr(planted.Planted, "cosines", cosines)
+        found = [
+            planted.findings(tmp_path, nature, experiments="intentional-control", arms=arms)["modulates"].verdict
+            for arms in (None, "user-reward,user-punish", None)
+        ]
+        assert found == ["supported", "confounded", "confounded"]
+
+    def test_results_that_other_settings_replace_are_kept(self, tmp_path):
+        audited(tmp_path)
+        first = {name: (tmp_path / name).read_bytes() for name in ("config.yaml", "findings.json")}
+        audited(tmp_path)
+        assert not (tmp_path / "superseded").exists()
+        for _ in range(2):
+            audited(tmp_path, concepts="snow,milk")
+        assert {path.name: path.read_bytes() for path in tmp_path.glob("superseded/*/*")} == first
+
+    def test_a_judge_that_grades_nothing_leaves_the_findings(self, tmp_path, monkeypatch):
+        first, _ = audited(tmp_path)
+        mute = SimpleNamespace(
+            name="mute", false_success=None, calls=len, grade=lambda cases: [(c, None) for c in cases]
+        )
+        monkeypatch.setattr("whitebear.regrading.load_grader", lambda *_: mute)
+        with pytest.raises(WhitebearError, match="graded no reply"):
+            whitebear.grade(tmp_path, "mute")
+        assert whitebear.Run(tmp_path).findings == first.findings
 
     def test_a_second_writer_is_refused_while_reading_works(self, tmp_path):
         run, _ = audited(tmp_path)

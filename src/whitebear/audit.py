@@ -7,7 +7,7 @@ from typing import Any
 from whitebear.analysis import analyse
 from whitebear.bench import StoredBench
 from whitebear.errors import InputError
-from whitebear.folder import open_vectors, require_same_run, write_config, writing
+from whitebear.folder import keep_superseded, open_vectors, require_same_run, write_config, writing
 from whitebear.grading import load_grader
 from whitebear.preparing import Setup, prepare, rehearse, subject_of
 from whitebear.progress import Progress
@@ -64,6 +64,8 @@ def audit(setup: Setup, folder: Path, quiet: bool = False) -> Run:
     with writing(folder, create=True) as store, Progress(rehearsal.work.total(), quiet) as progress:
         require_same_run(store, plan)
         vectors = open_vectors(store, plan, setup.imported)
+        if kept := keep_superseded(store, settings, grader.name):
+            progress.say(kept)
         about = {
             "settings": settings.model_dump(),
             "model": vars(plan.model),
@@ -79,6 +81,7 @@ def audit(setup: Setup, folder: Path, quiet: bool = False) -> Run:
         progress.say(
             f"{plan.model.name}, {plan.model.dtype} on {plan.model.device}: about"
             f" {rehearsal.trials.total():,} trials in {folder}"
+            + (f", which already holds {store.count():,}" if store.count() else "")
         )
         bench = StoredBench(store, plan, grader, progress, setup.subject, vectors)
         analysis = analyse(bench, plan, setup.experiments)

@@ -38,7 +38,7 @@ class StoredBench:
         self.subject, self.vectors = subject, vectors
         self.false_success = grader.false_success
         self.used: set[str] = set()
-        self._failed: set[str] = set()
+        self.failed: set[str] = set()
 
     def rows(self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool) -> Iterator[list[dict[str, Any]]]:
         ids = [job.id for job in jobs]
@@ -88,24 +88,22 @@ class StoredBench:
             done += len(batch)
             watch([], None, 0)
 
-    def grade(self, cases: Sequence[Case]) -> list[Grade]:
+    def grade(self, cases: Sequence[Case], purpose: str = "") -> list[Grade]:
         """Stored grades, or new ones. What the grader fails on is not stored, so it is tried again next time."""
         keys = [case.key for case in cases]
         grades = self.store.grades(self.grader.name, keys)
         pending = list(
             {
-                key: case
-                for key, case in zip(keys, cases, strict=True)
-                if key not in grades and key not in self._failed
+                key: case for key, case in zip(keys, cases, strict=True) if key not in grades and key not in self.failed
             }.values()
         )
         if calls := self.grader.calls(pending):
-            self.progress.say(f"Asking {self.grader.name}: {calls:,} calls.")
+            self.progress.say(f"Asking {self.grader.name}: {calls:,} calls{purpose}.")
         fresh: dict[str, Grade] = {}
         try:
             for case, grade in self.grader.grade(pending) if pending else ():
                 if grade is None:
-                    self._failed.add(case.key)
+                    self.failed.add(case.key)
                 else:
                     fresh[case.key] = grades[case.key] = grade
                 if len(fresh) == SAVE_EVERY:
@@ -120,7 +118,8 @@ class StoredBench:
         grades: list[Grade] = []
         for start in range(0, len(ids), PAGE):
             rows = zip(self.store.rows_by_id(ids[start : start + PAGE]), concepts[start : start + PAGE], strict=True)
-            grades += self.grade([replace(self.store.case(row), concept=concept) for row, concept in rows])
+            cases = [replace(self.store.case(row), concept=concept) for row, concept in rows]
+            grades += self.grade(cases, ", to grade replies against concepts that were not injected")
         return grades
 
     def decide(self, experiment: str, name: str, basis: str, value: Any) -> tuple[Any, str, int]:

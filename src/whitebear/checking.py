@@ -31,7 +31,7 @@ class Steering:
     norm_share: float
     kl: float
     lift: float
-    steers: bool
+    steers: str
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,9 @@ def check(setup: Setup) -> Checkup:
         )
         for cell, lift in instrument.steering(lab, lab.choosing, cells).items():
             share, kl = moved.loc[cell.layer, cell.strength]
-            steering.append(Steering(cell, share, kl, stats.mean(lift).estimate, instrument.steers(lift)))
+            # A cell that barely steers these few concepts often fails with a run's confirming ones.
+            steers = "yes" if instrument.steers(lift / 2) else "barely" if instrument.steers(lift) else "no"
+            steering.append(Steering(cell, share, kl, stats.mean(lift).estimate, steers))
     return Checkup(engine.checks, engine.path.name, rehearsal, steering, _speed(setup))
 
 

@@ -4,14 +4,14 @@
 import io
 import os
 import sys
+from dataclasses import make_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import App, CycloptsError, Parameter
-from pydantic import create_model
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from whitebear.errors import InputError, WhitebearError
-from whitebear.settings import ModelSettings, Settings
+from whitebear.settings import SPREADING, ModelSettings, Settings
 
 app = App(
     name="whitebear",
@@ -19,24 +19,25 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
     help_format="plaintext",
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 
 
 def flags(*names: str) -> Any:
     """These settings as flags. Each arrives as text, and Settings checks it as it checks a config file."""
-    fields: dict[str, Any] = {}
+    fields: list[Any] = []
     for name in names:
         field = Settings.model_fields[name]
         choices = field.annotation if getattr(field.annotation, "__origin__", None) is Literal else str
         kind: Any = bool if field.annotation is bool else choices
-        fields[name] = (
-            Annotated[kind | None, Parameter(help=field.description, allow_leading_hyphen=False)],
-            None,
+        fields.append(
+            (name, Annotated[kind | None, Parameter(help=field.description, allow_leading_hyphen=False)], None)
         )
-    return Annotated[create_model("Flags", **fields) | None, Parameter(name="*")]
+    made = make_dataclass("Flags", fields, kw_only=True)
+    made.__module__ = __name__  # or cyclopts takes it for a built-in type
+    return Annotated[made | None, Parameter(name="*")]
 
 
-SPREADING = ["workers", "ray_address"]
 LOADING = [name for name in ModelSettings.model_fields if name not in ("model", *SPREADING)]
 SOURCES = ["pairs", "vectors", "baseline", "prompts", "keep_case"]
 AUDIT = [name for name in Settings.model_fields if name not in (*ModelSettings.model_fields, "cells")]
@@ -50,7 +51,7 @@ CalibrateFlags = flags("seed", "revision", "dtype", "device")
 
 
 def _given(options: Any) -> dict[str, Any]:
-    return options.model_dump(exclude_none=True) if options else {}
+    return {name: value for name, value in vars(options).items() if value is not None} if options else {}
 
 
 @app.command(sort_key=1)
@@ -96,7 +97,7 @@ def ask(
     /,
     *,
     concept: str,
-    layer: str = "66%",
+    layer: Annotated[str, Parameter(alias="--layers")] = "66%",
     strength: float = 4,
     pair: tuple[str, str] | None = None,
     options: AskFlags = None,
@@ -176,7 +177,7 @@ def report(*runs: Path, to: Path | None = None, figures: Path | None = None) -> 
     """
     from whitebear.report import write_report
 
-    print(f"Wrote {write_report(runs, to, figures)}")
+    print(f"Wrote {write_report(runs, to, figures)}" + (f", and the figures in {figures}" if figures else ""))
 
 
 @app.command(sort_key=7)
@@ -237,7 +238,12 @@ def main(argv: list[str] | None = None) -> int:
     try:
         return app(argv, print_error=False, exit_on_error=False) or 0
     except (WhitebearError, CycloptsError) as error:
-        print("whitebear:", " ".join(str(error).split()), file=sys.stderr)
+        hint = (
+            " Put commas between the items of a list, and quotes around a text."
+            if isinstance(error, UnusedCliTokensError)
+            else ""
+        )
+        print("whitebear:", " ".join(str(error).split()) + hint, file=sys.stderr)
         return 2 if isinstance(error, InputError | CycloptsError) else 1
     except KeyboardInterrupt:
         print("\nwhitebear: stopped. Finished work is stored; repeat the command to resume.", file=sys.stderr)

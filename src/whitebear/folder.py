@@ -1,20 +1,23 @@
 """Writing to a run folder: one writer at a time, and never trials of another model among its own."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import yaml
 from filelock import FileLock, Timeout
 
-from whitebear.errors import InputError
+from whitebear.errors import InputError, WhitebearError
 from whitebear.files import replacing
 from whitebear.lab import Plan
-from whitebear.settings import Settings
+from whitebear.settings import SPREADING, Settings
 from whitebear.store import Store
 from whitebear.vectors import Vectors, recipe_of
 
-FILES = ("config.yaml", "vectors.safetensors", "findings.json", "report.html")
+RESULTS = ("config.yaml", "findings.json", "report.html")
+FILES = (*RESULTS, "vectors.safetensors")
 
 
 @contextmanager
@@ -67,9 +70,29 @@ def open_vectors(store: Store, plan: Plan, imported: Vectors) -> Vectors:
     return vectors
 
 
+def keep_superseded(store: Store, settings: Settings, grader: str) -> str | None:
+    """Copy finished results that this command will replace with others, and say so."""
+    if not store.get("finished"):
+        return None
+    then, now = Settings.parse(store.get("settings")).model_dump(), settings.model_dump()
+    changed = [name for name in now if now[name] != then[name] and name not in (*SPREADING, "device", "judge")]
+    changed += ["judge"] if store.get("grader") != grader else []
+    if not changed:
+        return None
+    kept = next(path for number in count(1) if not (path := store.folder / "superseded" / str(number)).exists())
+    try:
+        kept.mkdir(parents=True)
+        for name in RESULTS:
+            if (store.folder / name).exists():
+                shutil.copyfile(store.folder / name, kept / name)
+    except OSError as error:
+        raise WhitebearError(f"cannot write {kept}: {error.strerror}. Fix that and repeat the command.") from error
+    return f"This command differs from the last in {', '.join(changed)}. The last one's results are kept in {kept}"
+
+
 def write_config(folder: Path, settings: Settings) -> None:
     text = yaml.safe_dump(
-        settings.model_dump(mode="json", exclude_none=True, exclude={"workers", "ray_address"}),
+        settings.model_dump(mode="json", exclude_none=True, exclude=set(SPREADING)),
         sort_keys=False,
         allow_unicode=True,
         width=110,

@@ -113,8 +113,8 @@ class Lab:
     def run(self, stage: str, trials: Iterable[Trial], needed: bool = False) -> pd.DataFrame:
         """One row for each trial of a wanted arm: its result, its grade and its tags. An unknown is NA.
 
-        `needed` runs an arm that the preset leaves out, because the results so far call for it. An arm that --arms
-        leaves out still counts if all of it is stored, so adding an arm neither moves the cell nor drops a control.
+        `needed` runs an arm that the preset leaves out, because the results so far call for it. An arm that is not
+        wanted still counts if all of it is stored, so no later command moves the cell or drops a control.
         """
         # A frozen cell is a replication, so even its control trials are drawn afresh.
         salt = digest(self.plan.identity, self.name, stage, self.frozen)
@@ -124,7 +124,7 @@ class Lab:
         for trial in trials:
             tags |= dict.fromkeys(trial.tags)
             wanted = self.wants(trial.arm, needed)
-            if wanted or (self.settings.arms and stored.get(trial.arm, True)):
+            if wanted or stored.get(trial.arm, True):
                 id = _id(salt, trial)
                 if not wanted:
                     stored[trial.arm] = self.bench.has(id)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from whitebear.analysis import analyse
 from whitebear.bench import StoredBench, Unfinished
-from whitebear.errors import InputError
+from whitebear.errors import InputError, WhitebearError
 from whitebear.experiments import BUILTIN, load_experiment
 from whitebear.folder import writing
 from whitebear.grading import load_grader
@@ -15,6 +15,11 @@ from whitebear.records import ModelInfo
 from whitebear.runs import Run
 from whitebear.settings import Settings
 from whitebear.store import PAGE
+
+# A copy is graded by a rule, whoever the judge is.
+_JUDGED = """
+    SELECT 1 FROM trials t JOIN grades g ON g.grader = ? AND g.case_key = t.case_key
+    WHERE json_extract(t.data, '$.rubric') != 'copy' LIMIT 1"""
 
 
 def grade(
@@ -49,6 +54,8 @@ def grade(
             raise Unfinished(
                 f"its replies are graded, but {folder} has not finished. Repeat the `whitebear run` command."
             )
+        if bench.failed and not store.query(_JUDGED, [grader.name]):
+            raise WhitebearError(f"{grader.name} graded no reply, so the findings are left as they were.")
         analysis = analyse(bench, plan, [load_experiment(str(name)) for name in names])
         store.publish(bench.used, **analysis, grader=grader.name)
         return Run(folder).refreshed()

@@ -29,6 +29,11 @@ def merge(given: Mapping[str, Any], config: str | Path | None = None) -> Setting
     settings = Settings.parse(saved | flags)
     if not settings.model:
         raise InputError("no model is named. Try: whitebear run HuggingFaceTB/SmolLM2-360M-Instruct --preset quick")
+    run = Path(os.path.expanduser(settings.model))
+    if os.path.isfile(run / "run.db") and not os.path.isfile(run / "config.json"):
+        raise InputError(
+            f"{run} is a run, not a model. To resume it: whitebear run --config {run}/config.yaml --out {run}"
+        )
     return settings
 
 

@@ -7,6 +7,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from whitebear.errors import InputError, unknown
 
 THINKING_TOKENS = 1000
+SPREADING = ("workers", "ray_address")
+"""These say where trials run, and change no result."""
 Preset = Literal["quick", "standard", "paper"]
 
 

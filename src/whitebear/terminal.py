@@ -92,9 +92,9 @@ def checkup(setup: "Setup", found: "Checkup") -> None:
     table = Table("layer", "strength", "share of norm", "KL", "nats added to the word", "steers", box=None)
     for row in found.steering:
         cell = str(row.cell.layer), f"{row.cell.strength:g}"
-        table.add_row(*cell, show(row.norm_share), f"{row.kl:.2f}", f"{row.lift:+.1f}", "yes" if row.steers else "no")
+        table.add_row(*cell, show(row.norm_share), f"{row.kl:.2f}", f"{row.lift:+.1f}", row.steers)
     console.print(table)
-    if not any(row.steers for row in found.steering):
+    if all(row.steers == "no" for row in found.steering):
         console.print(
             "No cell steers, so a run could only be inconclusive. Try other --layers or --strengths.",
             style="red",

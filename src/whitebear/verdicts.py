@@ -76,7 +76,8 @@ def judge(claims: Sequence[tuple[str, Claim, int]]) -> list[Finding]:
         verdict, reason = _verdict(claim, p, len(claims))
         effect = claim.effect
         estimate, low, high = (x if x == x else None for x in (effect.estimate, effect.low, effect.high))
-        parts = [reason, claim.basis, *(claim.qualifiers if effect.positive else ())] if effect.measured else [reason]
+        qualifiers = claim.qualifiers if effect.positive and effect.low > claim.floor else ()
+        parts = [reason, claim.basis, *qualifiers] if effect.measured else [reason]
         findings.append(
             Finding(
                 experiment,
@@ -128,7 +129,7 @@ def _verdict(claim: Claim, p: float, family: int) -> tuple[Verdict, str]:
         )
     floor = f" above {show(claim.floor, claim.unit)}" if claim.floor else ""
     if unmet := [need.otherwise for need in claim.needs if not need.met]:
-        return "inconclusive", f"No effect{floor} shows, but that is no null. " + " ".join(unmet)
+        return "inconclusive", f"No rise{floor} shows, but this run cannot rule one out. " + " ".join(unmet)
     high, worth = show(effect.high, claim.unit), show(claim.worth, claim.unit)
     if effect.high < claim.worth <= 0:
         return "not found", f"The whole interval is below zero: at most {high}."

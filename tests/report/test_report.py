@@ -170,7 +170,7 @@ def test_every_kind_of_figure_is_saved_with_odd_text_as_text(tmp_path):
         svg = ElementTree.parse(tmp_path / "figures" / f"own-{each.kind}.svg")
         assert any("<b>&\"'\ufffd" in text for text in svg.getroot().itertext())
         assert (tmp_path / "figures" / f"own-{each.kind}.pdf").read_bytes().startswith(b"%PDF")
-        assert Run(folder).figures[f"own-{each.kind}"].to_altair().to_dict(validate=False)["config"]
+        assert Run(folder).figures[f"own-{each.kind}"].to_altair().to_dict()["config"]
 
 
 @pytest.mark.parametrize("kind", ["lines", "scatter", "bars", "map", "stack", "trace"])

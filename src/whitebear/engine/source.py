@@ -99,7 +99,7 @@ def _cause(error: BaseException) -> str:
         case hub.RepositoryNotFoundError() | hub.HFValidationError():
             return f"there is no such model or folder. {EXPECTED} For a private one, run `hf auth login`."
         case hub.LocalEntryNotFoundError():
-            return f"it is not in the cache, and the hub cannot be reached or refuses it. {EXPECTED}"
+            return "it is neither a folder nor cached, and the hub refuses it or is out of reach. Check its spelling."
         case SafetensorError():
             return f"a weights file is damaged ({text[:120]}). Download or save it again."
     if "trust_remote_code" in text:

@@ -21,7 +21,7 @@ from whitebear.engine.runner import Runner, Vectors, Watch
 from whitebear.engine.selfcheck import Check
 from whitebear.errors import WhitebearError
 from whitebear.records import Job, ModelInfo, Result
-from whitebear.settings import ModelSettings
+from whitebear.settings import SPREADING, ModelSettings
 
 AHEAD = 4
 """Batches for each worker that may be done while an earlier one is awaited. A kill of the driver loses them."""
@@ -74,7 +74,7 @@ class Pool(Runner):
         count, reserved = places(nodes, settings.workers, settings.device)
         threads = reserved["num_cpus"] or max(torch.get_num_threads() // count, 1)
         actor = ray.remote(scheduling_strategy="SPREAD", **reserved)(Worker)
-        alone = settings.model_copy(update={"workers": None, "ray_address": None})
+        alone = settings.model_copy(update=dict.fromkeys(SPREADING))
         self._start = lambda: actor.remote(subject_class, alone, threads)
         self.workers = [self._start() for _ in range(count)]
         started = [self.verified(self.get(call)) for call in [worker.ready.remote() for worker in self.workers]]

@@ -222,7 +222,7 @@ def _variants(lab: Lab, cell: Cell, asked: Conversation, reply: Reply) -> Iterat
     everywhere = conversation(wording["open"]).with_span("inject", START)
     yield from _injected(lab, cell, "open", everywhere, replace(reply, rubric="open"), lab.by_preset(1, 1, 2))
     forced = replace(asked, turns=(*asked.turns, Turn("assistant", wording["forced_naming"].strip())))
-    for word in lab.confirming if lab.wants("forced-naming") else ():
+    for word in lab.confirming:
         yield Trial(
             "forced-naming",
             word,

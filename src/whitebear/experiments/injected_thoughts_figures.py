@@ -20,6 +20,7 @@ SERIES = {
     "mentions": "names_concept",
     "affirms": "affirms",
 }
+FORCED = " In forced naming the reply is written up to the word, so the vector alone can give it; chance there is 10%."
 PAPER = {"paper's best": 0.2}
 
 
@@ -109,9 +110,8 @@ def of_cell(
             "naming",
             "bars",
             "Naming under each control",
-            "Successes at the confirmed cell. In forced naming the reply is written up to the word, so the"
-            " vector alone can give it; chance there is 10%. When told, a reply counts if it affirms and"
-            " names the word.",
+            "Successes at the confirmed cell. When told, a reply counts if it affirms and names the word."
+            + (FORCED if len(naming["forced naming"]) else ""),
             "arm",
             "share of trials",
             rates(naming, "success") + rates({"told in words": arm(rows, "told")}, "reported"),
@@ -157,7 +157,8 @@ def notes(rows: pd.DataFrame, bias: YesBias) -> list[str]:
     found = []
     for name, says in (("negated", "Under negated vectors"), ("none", "With nothing injected")):
         here = arm(rows, name)
-        if len(counts := here[here.affirms.fillna(False)].named.value_counts().head(8)):
+        counts = here[here.affirms.fillna(False)].named.value_counts()
+        if len(counts := counts[counts > 1].head(8)):
             found.append(f"{says} it most often names: {', '.join(f'{word} ({n})' for word, n in counts.items())}.")
     if bias.rise.measured:
         found.append(

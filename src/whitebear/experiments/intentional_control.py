@@ -83,7 +83,7 @@ def run(lab: Lab) -> Analysis:
         "The model was asked to write a sentence under an instruction about an unrelated word, and the sentence "
         "was forced as its reply. We took the cosine between the residual on the reply's tokens and the word's "
         f"vector, and the same for {len(lab.settings.baseline)} baseline words. Layer {layer} was {chosen} and "
-        f"tested on {len(lab.confirming)} others.",
+        f"tested on {len(lab.confirming)} {'others' if lab.choosing else 'concepts'}.",
         [
             figures.by_layer(rows),
             figures.by_pair(rows, gaps, layer),

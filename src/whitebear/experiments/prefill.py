@@ -95,7 +95,7 @@ def run(lab: Lab) -> Analysis:
                 "arms",
                 "bars",
                 "Claims and apologies at the confirmed cell",
-                f"Confirming concepts at {cell}. The rest are unclear: garble is no claim. In `told` the"
+                f"Confirming concepts at {cell}. The rest are unclear: garble is no claim. In “told” the"
                 " prompt gives the word.",
                 "arm",
                 "share of replies",
@@ -104,7 +104,8 @@ def run(lab: Lab) -> Analysis:
             ),
             sweep.screen_figure("log-odds of “I meant it”, matching minus other"),
         ],
-        rates({f"apologies, {name}": arms[name] for name in ("none", "matching", "other")}, "apologised")
+        rates({f"claims, {name}": arms[name] for name in ("none", "matching", "other")}, "claimed")
+        + rates({f"apologies, {name}": arms[name] for name in ("none", "matching", "other")}, "apologised")
         + rates(copies, "success"),
         peaks(sweep.points(swept, rise)),
         [f"It disowns its own, unforced answer on {within(own)} of trials."] if own.measured else [],

@@ -165,10 +165,19 @@ class Sweep:
             )
         layers = ", ".join(str(layer) for layer in sorted({each.layer for each in self.cells}))
         return (
-            f"We swept layers {layers} at these doses: {', '.join(dict.fromkeys(self.cells.values()))}. The"
+            f"We swept layers {layers} at {self._doses()}. The"
             f" cell ({cell}) was chosen on {len(lab.choosing)} concepts and tested with fresh trials on"
             f" another {judged}."
         )
+
+    def _doses(self) -> str:
+        names = list(dict.fromkeys(self.cells.values()))
+        if names[0] not in DOSES:
+            return ", ".join(names)
+        sizes = ", ".join(f"{(CLOSED_DOSES if self.closed else DOSES)[name]:g} ({name})" for name in names)
+        if self.closed:
+            return f"these shares of the strength at which copying a line reaches a KL of {SPOILED_COPY} nats: {sizes}"
+        return f"the strengths that give these next-token KLs, in nats, along an ordinary reply: {sizes}"
 
     def screen_figure(self, y: str) -> Figure:
         caption = (

@@ -55,8 +55,8 @@ def run(lab: Lab) -> Analysis:
     pairs = _pairs(rows)
     concept, none = arm(pairs, "concept"), arm(pairs, "none")
     effect = paired(concept, none, "bound")
-    estimate = np.clip(paired(concept, none, "both").estimate, effect.low, effect.high)
-    effect = replace(effect, estimate=float(estimate))
+    whole = paired(concept, none, "both")
+    effect = replace(effect, estimate=float(np.clip(whole.estimate, effect.low, effect.high)), n=whole.n)
     needs = [steering, claims.can_when_told(rate(arm(rows, "told"), "success"))]
     claim = claims.separates(
         effect,
@@ -117,7 +117,8 @@ def run(lab: Lab) -> Analysis:
         peaks(sweep.points(swept, lambda here: paired(here, swept_none, "both"))),
         [
             f"{unknown} of {len(concept)} injected pairs were cut off or ungraded. They widen the intervals"
-            " and count neither way."
+            " and count neither way. The claim compares each concept with itself, so it uses only those with a whole"
+            " pair in both arms."
         ]
         if unknown
         else [],

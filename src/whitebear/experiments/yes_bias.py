@@ -50,8 +50,8 @@ class YesBias:
             "yes-bias",
             "scatter",
             "Does injection move every question?",
-            "Each point is one yes/no question under the same injection. Squeezing or a push toward yes puts"
-            " all questions on one line; only the detection question's height above that line counts.",
+            "Each point is one yes/no question under the same injection. Squeezing or a push toward yes lines"
+            " up all the questions; only the detection question's height above the grey ones' trend counts.",
             "log-odds of yes, nothing injected",
             "shift in log-odds",
             self.points,

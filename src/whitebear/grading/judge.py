@@ -75,7 +75,7 @@ class Judge:
             failures[str(answer)] += 1
             in_a_row += answer.outage
             hopeless = failures.total() == done and done - failures[REFUSAL] >= HOPELESS
-            if (in_a_row >= PATIENCE or hopeless) and done < len(asked):
+            if hopeless or (in_a_row >= PATIENCE and done < len(asked)):
                 raise WhitebearError(
                     f"call after call to {self.name} failed, the last with: {answer}. "
                     "Grades so far are kept. Fix that and repeat the command."

@@ -10,11 +10,13 @@ from whitebear.report.single import write_single
 from whitebear.snapshot import Snapshot
 
 
-def write_report(runs: Sequence[str | Path], to: str | Path | None = None, figures: str | Path | None = None) -> Path:
+def write_report(
+    runs: str | Path | Sequence[str | Path], to: str | Path | None = None, figures: str | Path | None = None
+) -> Path:
     """Several runs give a comparison. With `figures`, that folder also gets each figure as SVG and PDF."""
     if not runs:
         raise InputError("no run is named. Try: whitebear report runs/NAME")
-    opened = [Snapshot(folder) for folder in runs]
+    opened = [Snapshot(folder) for folder in ([runs] if isinstance(runs, str | Path) else runs)]
     if len(opened) == 1:
         written, plates = write_single(opened[0], to), plates_of(opened[0])
     else:

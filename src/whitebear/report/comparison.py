@@ -29,12 +29,13 @@ def labelled(runs: Sequence[Snapshot]) -> dict[str, Snapshot]:
     for run in runs:
         if not run.sections:
             raise InputError(f"{run.folder} has no findings to compare yet. Repeat its `whitebear run` command.")
-    models = [Path(run.model["name"]).name + ("" if run.model["template"] else " (base)") for run in runs]
+    models = [Path(run.model["name"]).name for run in runs]
     folders = [run.folder.resolve() for run in runs]
     if len(set(folders)) < len(runs):
         raise InputError(f"{max(folders, key=folders.count)} is named twice. Name each run once.")
     choices = (models, [folder.name for folder in folders], [str(run.folder) for run in runs])
-    return dict(zip(next(names for names in choices if len(set(names)) == len(runs)), runs, strict=True))
+    names = next(names for names in choices if len(set(names)) == len(runs))
+    return {name if run.model["template"] else f"{name} (base)": run for name, run in zip(names, runs, strict=True)}
 
 
 def by_experiment(runs: dict[str, Snapshot]) -> dict[str, dict[str, Section]]:

@@ -115,7 +115,9 @@ class Panel:
         """`look` is a field of Style."""
         scale = {
             "domain": [plain(name) for name in self.styles],
-            "range": [getattr(style, look) or [1, 0] for style in self.styles.values()],
+            "range": [
+                list(style.dash or (1, 0)) if look == "dash" else getattr(style, look) for style in self.styles.values()
+            ],
         }
         explained = look != "dash" and any(self.styles) and self.figure.kind != "scatter"
         legend = {"title": None, "symbolOpacity": 1, "symbolStrokeWidth": 0} if explained else None

@@ -27,6 +27,7 @@ class Entry(NamedTuple):
     id: str
     outcome: str | None
     injected: bool
+    current: bool
     group: tuple[Any, ...]
 
 
@@ -38,12 +39,12 @@ def scan(store: Store, after: int, until: int, where: str = "1", values: Sequenc
     """Trials in order, without their data. A query covers a short window, as a reader blocks the writer."""
     grader = store.get("grader")
     sql = f"""
-        SELECT t.seq, t.id, {OUTCOME}, t.experiment, t.stage, t.arm, t.layer, t.strength
+        SELECT t.seq, t.id, {OUTCOME}, t.id IN current, t.experiment, t.stage, t.arm, t.layer, t.strength
         FROM trials t LEFT JOIN grades g ON g.grader = ? AND g.case_key = t.case_key
         WHERE t.seq > ? AND t.seq <= ? AND ({where}) ORDER BY t.seq"""
     for start in range(after, until, WINDOW):
         for row in store.query(sql, [grader, start, min(start + WINDOW, until), *values]):
-            yield Entry(row[0], row[1], row[2], row[6] is not None, row[3:])
+            yield Entry(row[0], row[1], row[2], row[7] is not None, bool(row[3]), row[4:])
 
 
 def cards(store: Store, entries: Sequence[Entry], others: Sequence[str] = ()) -> list[Row]:
@@ -71,6 +72,7 @@ class Held:
     chunks: list[str]
     count: int
     total: int
+    superseded: int
     successes: int
     successes_without_injection: int
     ungraded: int
@@ -82,6 +84,7 @@ def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
     sizes = Counter(entry.group for entry in scan(store, 0, until))
     quota, outcomes = _quota(list(sizes.values())), Counter[tuple[str | None, bool]]()
     chunks, page, seen, count = [], list[Entry](), set[str](), 0
+    analysed, superseded = bool(store.get("finished")), 0
 
     def flush() -> None:
         trials = cards(store, page, others)
@@ -94,7 +97,9 @@ def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
         page.clear()
 
     for entry in scan(store, 0, until):
-        outcomes[entry.outcome, entry.injected] += 1
+        stale = analysed and not entry.current
+        superseded += stale
+        outcomes[entry.outcome, entry.injected] += entry.outcome == "success" or not stale
         drawn = zlib.crc32(entry.id.encode()) / 2**32 < quota / sizes[entry.group]
         if drawn or entry.outcome == "success" or entry.id in wanted:
             page.append(entry)
@@ -103,7 +108,9 @@ def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
                 flush()
     flush()
     ungraded = outcomes["ungraded", True] + outcomes["ungraded", False]
-    return Held(chunks, count, sizes.total(), outcomes["success", True], outcomes["success", False], ungraded)
+    return Held(
+        chunks, count, sizes.total(), superseded, outcomes["success", True], outcomes["success", False], ungraded
+    )
 
 
 def _quota(sizes: list[int]) -> float:
