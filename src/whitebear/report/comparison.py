@@ -33,9 +33,10 @@ def labelled(runs: Sequence[Snapshot]) -> dict[str, Snapshot]:
     folders = [run.folder.resolve() for run in runs]
     if len(set(folders)) < len(runs):
         raise InputError(f"{max(folders, key=folders.count)} is named twice. Name each run once.")
-    choices = (models, [folder.name for folder in folders], [str(run.folder) for run in runs])
-    names = next(names for names in choices if len(set(names)) == len(runs))
-    return {name if run.model["template"] else f"{name} (base)": run for name, run in zip(names, runs, strict=True)}
+    marks = ["" if run.model["template"] else " (base)" for run in runs]
+    kinds = (models, [folder.name for folder in folders], [str(run.folder) for run in runs])
+    choices = ([name + mark for name, mark in zip(names, marks, strict=True)] for names in kinds)
+    return dict(zip(next(names for names in choices if len(set(names)) == len(runs)), runs, strict=True))
 
 
 def by_experiment(runs: dict[str, Snapshot]) -> dict[str, dict[str, Section]]:
