@@ -58,6 +58,9 @@ class Memory:
             "read_tokens": [""],
         }
 
+    def has(self, id):
+        return False
+
     def decide(self, experiment, name, basis, value):
         return value, "", 1
 
