@@ -1,5 +1,6 @@
 """`whitebear grade RUN`: another grader on a run's stored replies."""
 
+from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
@@ -57,5 +58,6 @@ def grade(
         if bench.failed and not store.query(_JUDGED, [grader.name]):
             raise WhitebearError(f"{grader.name} graded no reply, so the findings are left as they were.")
         analysis = analyse(bench, plan, [load_experiment(str(name)) for name in names])
-        store.publish(bench.used, **analysis, grader=grader.name)
+        versions = store.get("versions") | {"whitebear": version("whitebear")}  # the rules are this release's
+        store.publish(bench.used, **analysis, grader=grader.name, versions=versions)
         return Run(folder).refreshed()

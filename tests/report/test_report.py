@@ -122,8 +122,9 @@ def test_a_comparison_names_what_makes_runs_unlike(tmp_path):
     base = stored.run(tmp_path / "b", [], [section()], template=None, temperature=0, prompts=wording)
     said = words(write_report([chat, base], tmp_path / "both.html"))
     assert "differ in temperature, prompt format, wording of instrument, so" in said and "model (base)" in said
-    twin = stored.run(tmp_path / "c", [], [section()])
-    assert "b (base)" in words(write_report([chat, base, twin], tmp_path / "all.html"))
+    twin = stored.run(tmp_path / "c", [], [section(text="Another measure")])
+    said = words(write_report([chat, base, twin], tmp_path / "all.html"))
+    assert "b (base)" in said and "40% Another measure" in said
 
 
 def test_bad_input_is_named_and_overwrites_nothing(tmp_path):

@@ -73,7 +73,7 @@ def unlike(runs: dict[str, Snapshot]) -> dict[str, list[str]]:
         "cells": ["frozen" if run.settings.get("cells") else "chosen in the run" for run in each],
         "prompt format": ["chat template" if run.model["template"] else "plain transcript" for run in each],
         "grader": [run.grader for run in each],
-        "whitebear": [run.versions.get("whitebear") for run in each],
+        "whitebear version": [run.versions.get("whitebear") for run in each],
     }
     found = {name: _shown(row) for name, row in values.items() if any(value != row[0] for value in row)}
     for name in dict.fromkeys(name for run in each for name in run.settings["prompts"]):
