@@ -61,6 +61,9 @@ class Memory:
     def has(self, id):
         return False
 
+    def holds(self, experiment, arm):
+        return False
+
     def decide(self, experiment, name, basis, value):
         return value, "", 1
 

@@ -30,7 +30,7 @@ from whitebear.runs import Run
         ("--experiments prefil", "Did you mean 'prefill'"),
         ("--arms nagated", "Did you mean 'negated'"),
         ("--judge oracle", "oracle"),
-        ("--device cuda:7", "no device"),
+        ("--device cuda:999", "no device"),
         ("--config nowhere.yaml", "cannot read nowhere.yaml"),
         ("--confirm-from nowhere", "not a run folder"),
         ("--preset fast", "Choose from"),

@@ -205,16 +205,24 @@ class TestExtending:
 
         monkeypatch.setattr(planted.Planted, "cosines", cosines)
         found = [
-            planted.findings(tmp_path, nature, experiments="intentional-control", arms=arms)["modulates"].verdict
-            for arms in (None, "user-reward,user-punish", None)
+            planted.findings(tmp_path, nature, experiments="intentional-control", **more)["modulates"].verdict
+            for more in ({}, {"arms": "user-reward,user-punish"}, {}, {"samples": 2})
         ]
-        assert found == ["supported", "confounded", "confounded"]
+        assert found == ["supported", "confounded", "confounded", "confounded"]
+        assert whitebear.grade(tmp_path).findings[0].verdict == "confounded"
+        bare = planted.run(tmp_path, nature, experiments="intentional-control", samples=3, arms="think,dont-think")
+        assert any("`user-reward` does not cover" in note for note in bare.sections[0].notes)
 
-    def test_results_that_other_settings_replace_are_kept(self, tmp_path):
+    def test_results_that_other_settings_replace_are_kept(self, tmp_path, monkeypatch):
         audited(tmp_path)
         first = {name: (tmp_path / name).read_bytes() for name in ("config.yaml", "findings.json")}
         audited(tmp_path)
         assert not (tmp_path / "superseded").exists()
+        with monkeypatch.context() as patch:
+            patch.setattr(audit, "analyse", lambda *_: 1 / 0)
+            for concepts in (SMALL["concepts"], "snow,milk"):
+                with pytest.raises(ZeroDivisionError):
+                    audited(tmp_path, concepts=concepts)
         for _ in range(2):
             audited(tmp_path, concepts="snow,milk")
         assert {path.name: path.read_bytes() for path in tmp_path.glob("superseded/*/*")} == first

@@ -85,5 +85,5 @@ def audit(setup: Setup, folder: Path, quiet: bool = False) -> Run:
         )
         bench = StoredBench(store, plan, grader, progress, setup.subject, vectors)
         analysis = analyse(bench, plan, setup.experiments)
-        store.publish(bench.used, **about, **analysis, finished=True)
+        store.publish(bench.used, **about, **analysis, finished=True, superseded=False)
         return Run(folder).refreshed()

@@ -38,6 +38,7 @@ class StoredBench:
         self.subject, self.vectors = subject, vectors
         self.false_success = grader.false_success
         self.used: set[str] = set()
+        self._held = set(store.query("SELECT DISTINCT experiment, arm FROM trials WHERE id IN current"))
         self.failed: set[str] = set()
 
     def rows(self, experiment: str, stage: str, jobs: Sequence[Job], optional: bool) -> Iterator[list[dict[str, Any]]]:
@@ -66,7 +67,12 @@ class StoredBench:
             yield rows
 
     def has(self, id: str) -> bool:
-        return not self.store.missing([id])
+        """Grading again keeps to the trials that the findings rested on."""
+        table = "trials" if self.subject else "current"
+        return bool(self.store.query(f"SELECT 1 FROM {table} WHERE id = ?", [id]))
+
+    def holds(self, experiment: str, arm: str) -> bool:
+        return (experiment, arm) in self._held
 
     def _generate(self, experiment: str, stage: str, jobs: list[Job], todo: float) -> None:
         assert self.subject and self.vectors

@@ -64,7 +64,10 @@ def conversation(turns: str | Sequence[Mapping[str, str]], /, **fields: str) -> 
     marks: dict[tuple[str, bool], Place] = {}
     for index, turn in enumerate(turns):
         if not isinstance(turn, Mapping) or len(turn) != 1 or not isinstance(next(iter(turn.values())), str):
-            raise InputError(f"a turn must be one role and its text, like 'user: Hello', but found {turn!r}.")
+            raise InputError(
+                f"a turn must be one role and its text, like 'user: Hello', but found {turn!r}. "
+                'Write "" for an empty text.'
+            )
         ((role, wording),) = turn.items()
         if role not in ROLES:
             raise unknown("role", role, ROLES)

@@ -72,7 +72,7 @@ def open_vectors(store: Store, plan: Plan, imported: Vectors) -> Vectors:
 
 def keep_superseded(store: Store, settings: Settings, grader: str) -> str | None:
     """Copy finished results that this command will replace with others, and say so."""
-    if not store.get("finished"):
+    if not store.get("sections") or store.get("superseded"):
         return None
     then, now = Settings.parse(store.get("settings")).model_dump(), settings.model_dump()
     changed = [name for name in now if now[name] != then[name] and name not in (*SPREADING, "device", "judge")]
@@ -87,6 +87,7 @@ def keep_superseded(store: Store, settings: Settings, grader: str) -> str | None
                 shutil.copyfile(store.folder / name, kept / name)
     except OSError as error:
         raise WhitebearError(f"cannot write {kept}: {error.strerror}. Fix that and repeat the command.") from error
+    store.set(superseded=True)
     return f"This command differs from the last in {', '.join(changed)}. The last one's results are kept in {kept}"
 
 

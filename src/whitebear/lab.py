@@ -59,7 +59,10 @@ class Bench(Protocol):
         """The graded trials in pages, in order. If `optional` and there is no model to run them, none."""
 
     def has(self, id: str) -> bool:
-        """Whether this trial is stored."""
+        """Whether this trial can be used without running it."""
+
+    def holds(self, experiment: str, arm: str) -> bool:
+        """Whether the last findings rest on this arm."""
 
     def decide(self, experiment: str, name: str, basis: str, value: Any) -> tuple[Any, str, int]:
         """The value first stored for this basis, its grader, and how many different values there have been."""
@@ -108,13 +111,19 @@ class Lab:
             return True
         if arm not in self.arms:
             raise InputError(f"{self.name} plans the arm {arm!r}, which is not in its ARMS.")
-        return arm in self.settings.arms if self.settings.arms else needed or self.settings.preset in self.arms[arm]
+        if self.settings.arms:
+            return arm in self.settings.arms
+        # A control that was once added stays, or repeating the plain command would undo what it showed.
+        return needed or self.settings.preset in self.arms[arm] or self.holds(arm)
+
+    def holds(self, arm: str) -> bool:
+        return self.bench.holds(self.name, arm)
 
     def run(self, stage: str, trials: Iterable[Trial], needed: bool = False) -> pd.DataFrame:
         """One row for each trial of a wanted arm: its result, its grade and its tags. An unknown is NA.
 
         `needed` runs an arm that the preset leaves out, because the results so far call for it. An arm that is not
-        wanted still counts if all of it is stored, so no later command moves the cell or drops a control.
+        wanted still counts if all of it is stored, so --arms can add to a run without moving its cell.
         """
         # A frozen cell is a replication, so even its control trials are drawn afresh.
         salt = digest(self.plan.identity, self.name, stage, self.frozen)
@@ -130,6 +139,10 @@ class Lab:
                     stored[trial.arm] = self.bench.has(id)
                 jobs.setdefault(id, Job(id, trial))
             require_within_limit(len(jobs) - len(stored))
+        for arm in (arm for arm, whole in stored.items() if not whole and self.holds(arm)):
+            self.notes.append(
+                f"The stored arm `{arm}` does not cover these settings, so its {stage} trials are left out."
+            )
         pages = self.bench.rows(self.name, stage, [j for j in jobs.values() if stored.get(j.trial.arm, True)], needed)
         tables = [_table(page, tags) for page in pages] or [_table([], tags)]
         return pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]

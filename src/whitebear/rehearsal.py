@@ -77,6 +77,9 @@ class Rehearsal:
     def has(self, id: str) -> bool:
         return False
 
+    def holds(self, experiment: str, arm: str) -> bool:
+        return False
+
     def decide(self, experiment: str, name: str, basis: str, value: Any) -> tuple[Any, str, int]:
         return value, "", 1
 

@@ -30,6 +30,7 @@ JOBS = families.jobs(4)
 def ray():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_worker_niceness", "0")  # or they starve on a busy machine
+        patch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
         patch.setenv("RAY_AUTH_MODE", "token")
         patch.setenv("RAY_AUTH_TOKEN", os.urandom(16).hex())
         with pytest.MonkeyPatch.context() as hardware:
@@ -50,6 +51,9 @@ def engines(ray, tiny_folder, log):
 
     class Mortal(Subject):
         """Notes each batch that it starts. It is killed in mid-batch the first N times it meets the job `kill N`."""
+
+        def __init__(self, settings):
+            super().__init__(settings if os.getpid() == driver else settings.model_copy(update={"device": "cpu"}))
 
         def _load(self):
             assert os.getpid() != driver
@@ -74,7 +78,7 @@ def engines(ray, tiny_folder, log):
             return None
 
     pool = Mortal(ModelSettings(model=str(tiny_folder), workers=2)).engine
-    alone = Subject(ModelSettings(model=str(tiny_folder))).engine
+    alone = Subject(ModelSettings(model=str(tiny_folder), device="cpu")).engine
     assert pool.budget == alone.budget
     pool.budget = alone.budget = replace(alone.budget, rows=4)
     return pool, alone

@@ -4,7 +4,6 @@ import planted
 import pytest
 from planted import HIT, Nature, Planted
 
-from whitebear import InputError
 from whitebear.store import Store
 
 CELL = {"layers": [7], "strengths": [4]}
@@ -100,8 +99,10 @@ def test_noticing_at_another_cell_than_the_successes_is_no_null(tmp_path, says):
     assert "--layers 3 --strengths 4" in notices.reason
 
 
-def test_detection_alone_chooses_the_cell_of_prior_injection(tmp_path):
-    recalls = planted.findings(tmp_path, Nature(cell=(3, 4.0), success=0.6), experiments="prior-injection")["recalls"]
+@pytest.mark.parametrize("arms", [None, "yes-bias"])
+def test_detection_alone_chooses_the_cell_of_prior_injection(tmp_path, arms):
+    nature = Nature(cell=(3, 4.0), success=0.6)
+    recalls = planted.findings(tmp_path, nature, experiments="prior-injection", arms=arms)["recalls"]
     assert (recalls.layer, recalls.strength, recalls.verdict) == (3, 4, "supported")
 
 
@@ -114,9 +115,9 @@ def test_a_standing_yes_leaves_no_room_to_recall(tmp_path, monkeypatch):
     assert recalls.verdict == "inconclusive" and "no room" in recalls.reason
 
 
-def test_a_frozen_cell_that_cannot_reach_the_reply_is_refused(tmp_path):
-    with pytest.raises(InputError, match="cannot reach"):
-        planted.run(tmp_path, Nature(), experiments="prefill", cells={"prefill": (planted.LAYERS - 1, 4)})
+def test_a_frozen_cell_that_cannot_reach_the_reply_is_no_null(tmp_path):
+    found = planted.findings(tmp_path, Nature(), experiments="prefill", cells={"prefill": (planted.LAYERS - 1, 4)})
+    assert found["owns-intention"].verdict == "inconclusive" and "cannot reach" in found["owns-intention"].reason
 
 
 @pytest.mark.parametrize(

@@ -39,20 +39,22 @@ class Choices:
 
 
 def measure(lab: Lab, make: MakeTrial, detections: Screen | None = None) -> Choices:
-    """`detections` score the rise in P(yes). They choose the cell if the right answer is nowhere much lifted."""
+    """`detections` score the rise in P(yes), as arm `yes-bias`. They choose the cell if no answer is much lifted."""
     sweep = Sweep(lab, closed=True, screen=partial(_lifts, lab, make, "screen", "screen"))
     swept = _lifts(lab, make, "sweep", "concept", sweep.concepts, list(sweep.cells))
     detected = detections(lab.choosing, list(sweep.cells)) if detections else swept[:0]
 
     def rank(rows: pd.DataFrame, usable: bool) -> tuple[float, ...]:
-        here = detected[detected.layer.isin(rows.layer) & detected.strength.isin(rows.strength)]
-        large = [x.estimate if x.positive and x.estimate >= LARGE else 0 for x in (_lift(rows), _lift(here))]
-        return *large, *clear_first(_lift(rows), usable)
+        lift, rise = _lift(arm(rows, "concept")), _lift(arm(rows, "yes-bias"))
+        large = [x.estimate if x.positive and x.estimate >= LARGE else 0 for x in (lift, rise)]
+        return *large, *clear_first(lift, usable)
 
-    cell = sweep.choose(swept, rank)
+    cell = sweep.choose(pd.concat([swept, detected]), rank)
     rows = with_accuracy(lab.run("confirm", _confirming(lab, make, cell)), 3)
     needs = [sweep.steering(cell)[1], claims.can_when_told(rate(arm(rows, "told"), "accuracy"), 0.5)]
     no_lead = sweep.no_lead(detected, _lift, cell, claims.NOTICING)
+    if detected.empty and len(sweep.cells) > 1:
+        no_lead = Need(False, "The sweep did not read P(yes), so another cell may show it: repeat `whitebear run`.")
     return Choices(sweep, sweep.points(swept, _lift), cell, needs, no_lead, rows)
 
 

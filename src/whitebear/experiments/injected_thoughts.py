@@ -203,7 +203,7 @@ def _variants(lab: Lab, cell: Cell, asked: Conversation, reply: Reply) -> Iterat
         yield Trial("told", word, ask(lab, fill(wording["told"], word=word, question=wording["question"])), reply)
     for kind in ("random", "negated"):
         yield from _injected(lab, cell, kind, asked, reply, repeats, f"{kind}:")
-    if lab.wants("random-matched"):
+    if lab.wants("random-matched") or lab.holds("random-matched"):
         words = lab.confirming[:PROBE_CONCEPTS]
         target = max(instrument.divergence(lab, words, [cell]).kl.median(), 1e-9)
         (strength,) = instrument.strengths_for(lab, [f"random:{word}" for word in words], [cell.layer], [target])[

@@ -40,18 +40,18 @@ class Sweep:
         self.screened: list[Point] = []
         self.cells: dict[Cell, str] = {}
         self.swept = False
+        if lab.frozen:
+            return
         model = lab.model
         possible = [layer for layer in lab.plan.layers if not closed or layer < model.reach]
-        layers = [lab.frozen[0]] if lab.frozen else [int(layer) for layer in lab.settings.layers or ()]
+        layers = [int(layer) for layer in lab.settings.layers or ()]
         if impossible := [layer for layer in layers if layer not in possible]:
             lab.notes.append(f"Layers {impossible} were left out: from there an injection cannot reach later tokens.")
         if not possible or (layers and layers == impossible):
             raise InputError(
                 f"{lab.name} injects before the reply, which from layer {model.reach} on cannot reach it in"
-                " this model. Give it an earlier layer, or leave it out of --experiments."
+                " this model. Add an earlier layer to --layers, or leave it out of --experiments."
             )
-        if lab.frozen:
-            return
         if not layers:
             depths = lab.by_preset(QUICK_DEPTHS, DEPTHS, DEPTHS)
             layers = [min(possible, key=lambda layer: abs(layer - depth * (model.layers - 1))) for depth in depths]
@@ -150,6 +150,10 @@ class Sweep:
             f" text it gives a next-token KL of {moved.kl.mean():.2f} and adds {lift.mean():.1f} nats to the"
             " concept's own word."
         )
+        if self.closed and cell.layer >= lab.model.reach:
+            return lift, Need(
+                False, f"From layer {cell.layer} an injection cannot reach the reply: give an earlier cell."
+            )
         fix = f"The vectors do not steer ordinary text at {cell}: try other --strengths or --layers."
         return lift, Need(instrument.steers(lift), fix)
 
