@@ -23,7 +23,7 @@ def forward(model, ids, edits=(), blocks=None):
         logits = model(input_ids=torch.tensor([list(ids)], device=model.device), use_cache=False).logits[0]
     for handle in handles:
         handle.remove()
-    return logits.float().log_softmax(-1).cpu(), torch.stack(outputs).cpu()
+    return logits.cpu().double().log_softmax(-1).float(), torch.stack(outputs).cpu()
 
 
 def reply_logprob(model, prompt_ids, reply_ids, edits=(), blocks=None):
