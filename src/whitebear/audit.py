@@ -39,9 +39,8 @@ def run(
 
 
 def _default_folder(given: Settings) -> Path:
-    return Path("runs") / "-".join(
-        [Path(str(given.model)).name, given.preset, *(["confirm"] if given.confirm_from else [])]
-    )
+    name = f"{Path(str(given.model)).name}-{given.preset}"
+    return Path("runs") / (f"{name}-confirm" if given.confirm_from else name)
 
 
 def _as_started(given: Settings, folder: Path) -> Settings:
