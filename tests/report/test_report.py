@@ -42,6 +42,11 @@ def test_a_run_leaves_a_report_with_its_findings_and_every_trial(tiny_run):
     assert [card["id"] for card in held(path)] == list(tiny_run.to_pandas().id)
 
 
+def test_a_figure_with_dashed_controls_can_be_restyled(tiny_run):
+    chart = tiny_run.figures["injected-thoughts-layers"].to_altair().configure_axis(labelFontSize=14)
+    assert chart.to_dict()["config"]["axis"]["labelFontSize"] == 14
+
+
 def test_reading_a_run_never_imports_torch(tmp_path):
     folder = stored.run(tmp_path / "run", [trial("No.")], [section()])
     code = (
