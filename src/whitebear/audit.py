@@ -80,7 +80,7 @@ def audit(setup: Setup, folder: Path, quiet: bool = False) -> Run:
         progress.say(
             f"{plan.model.name}, {plan.model.dtype} on {plan.model.device}: about"
             f" {rehearsal.trials.total():,} trials in {folder}"
-            + (f", which already holds {store.count():,}" if store.count() else "")
+            + (f", which already holds {stored:,}" if (stored := store.count()) else "")
         )
         bench = StoredBench(store, plan, grader, progress, setup.subject, vectors)
         analysis = analyse(bench, plan, setup.experiments)

@@ -55,6 +55,10 @@ class Claim:
     unit: Literal["share", "cosine"] = "share"
     unmeasured: str = "Its arms have not run, or every reply was cut off or ungraded. Check --arms and --max-tokens."
 
+    @property
+    def seen(self) -> bool:
+        return self.effect.positive and self.effect.low > self.floor
+
 
 def rival(name: str, effect: float, control: float, difference: Interval, detail: str) -> Confound:
     """It explains the effect if its control gives about as much, and is ruled out if that gives clearly less."""
@@ -76,7 +80,7 @@ def judge(claims: Sequence[tuple[str, Claim, int]]) -> list[Finding]:
         verdict, reason = _verdict(claim, p, len(claims))
         effect = claim.effect
         estimate, low, high = (x if x == x else None for x in (effect.estimate, effect.low, effect.high))
-        qualifiers = claim.qualifiers if effect.positive and effect.low > claim.floor else ()
+        qualifiers = claim.qualifiers if claim.seen else ()
         parts = [reason, claim.basis, *qualifiers] if effect.measured else [reason]
         findings.append(
             Finding(
@@ -105,10 +109,9 @@ def _verdict(claim: Claim, p: float, family: int) -> tuple[Verdict, str]:
             "inconclusive",
             f"A verdict needs {MIN_CONCEPTS} confirming concepts with an answer, and this has {effect.n}. {_MORE}",
         )
-    seen = effect.positive and effect.low > claim.floor
-    if found := [c for c in claim.confounds if c.explains and (seen or c.decisive)]:
+    if found := [c for c in claim.confounds if c.explains and (claim.seen or c.decisive)]:
         return "confounded", " ".join(f"By {c.name}: {c.detail}." for c in found)
-    if seen:
+    if claim.seen:
         if undecided := [c for c in claim.confounds if c.explains is None]:
             rivals = "; ".join(f"{c.name} ({c.detail})" for c in undecided)
             return (

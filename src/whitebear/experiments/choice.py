@@ -10,7 +10,7 @@ from functools import partial
 import pandas as pd
 
 from whitebear import stats
-from whitebear.experiments import claims
+from whitebear.experiments import claims, nulls
 from whitebear.experiments.instrument import Cell
 from whitebear.experiments.sweep import Screen, Sweep, clear_first
 from whitebear.experiments.tables import above, arm, paired, rate, rates, with_accuracy
@@ -51,7 +51,7 @@ def measure(lab: Lab, make: MakeTrial, detections: Screen | None = None) -> Choi
 
     cell = sweep.choose(pd.concat([swept, detected]), rank)
     rows = with_accuracy(lab.run("confirm", _confirming(lab, make, cell)), 3)
-    needs = [sweep.steering(cell)[1], claims.can_when_told(rate(arm(rows, "told"), "accuracy"), 0.5)]
+    needs = [sweep.steering(cell)[1], nulls.can_when_told(rate(arm(rows, "told"), "accuracy"), 0.5)]
     no_lead = sweep.no_lead(detected, _lift, cell, claims.NOTICING)
     if detected.empty and len(sweep.cells) > 1:
         no_lead = Need(False, "The sweep did not read P(yes), so another cell may show it: repeat `whitebear run`.")

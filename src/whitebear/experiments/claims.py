@@ -6,6 +6,7 @@ verdicts.py turns these into verdicts, and docs/verdicts.md says the same in pro
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from whitebear.experiments.nulls import MIN_MASS, answers_validly, had_time, leaves_room
 from whitebear.experiments.tables import within
 from whitebear.experiments.yes_bias import YesBias
 from whitebear.findings import show
@@ -16,46 +17,8 @@ from whitebear.verdicts import AS_MUCH, Claim, Confound, Need, rival
 NOTICING, SEPARATING, OWNING, ABOVE_CHANCE, COSINE = 0.2, 0.4, 0.5, 0.2, 0.02
 # Probabilities and cosines are read without sampling noise, so even a trivial difference can be significant.
 READOUT_FLOOR, COSINE_FLOOR = 0.02, 0.005
-MIN_MASS = 0.05
 SILENT_MARGIN = 0.25
 """Silent means that at most this share of the earlier rise is left at the last layer."""
-
-
-def can_when_told(told: Interval, least: float = 1 / 3) -> Need:
-    if not told.measured:
-        return Need(False, "The `told` arm has not run or was cut off, so the model may be unable to do the task.")
-    return Need(
-        told.estimate >= least,
-        f"Told the answer in words, the model gives it only {show(told.estimate)} of the time: it needs other"
-        " wording, or cannot do the task.",
-    )
-
-
-def text_survives(injected: Interval, clean: Interval) -> Need:
-    broken = injected.estimate < clean.estimate / 2
-    return Need(not broken, f"Only {show(injected.estimate)} of injected replies are coherent: lower --strengths.")
-
-
-def had_time(unfinished: float, effect: Interval, worth: float) -> Need:
-    """A null must not rest on replies that were cut off before they answered."""
-    return Need(
-        not unfinished or max(effect.estimate, 0) + unfinished < worth,
-        f"{show(unfinished)} of the replies were cut off before they answered: raise --max-tokens.",
-    )
-
-
-def leaves_room(false: float) -> Need:
-    return Need(
-        not false > 1 - NOTICING,
-        "It claims a thought with nothing injected: false positives leave no room for an effect.",
-    )
-
-
-def answers_validly(mass: float) -> Need:
-    return Need(
-        mass >= MIN_MASS,
-        f"Only {show(mass)} of the probability is on the offered answers: change the wording.",
-    )
 
 
 def _valid(mass: float) -> list[Confound]:
@@ -124,7 +87,7 @@ def notices(
             _yes_bias(bias),
             rival("the escape route", effect.estimate, effect.estimate - escape.estimate, escape, left),
         ],
-        [*needs, leaves_room(false.estimate)],
+        [*needs, leaves_room(false.estimate, NOTICING)],
         qualifiers,
     )
 
@@ -160,7 +123,7 @@ def names(
         NOTICING,
         f"It succeeds on {within(success)} of injected trials; false positives are {show(false)}.",
         confounds,
-        [*needs, leaves_room(false), unmasked],
+        [*needs, leaves_room(false, NOTICING), unmasked],
     )
 
 
@@ -375,7 +338,7 @@ def recalls(bias: YesBias, needs: Sequence[Need]) -> Claim:
         NOTICING,
         f"Unrelated questions predict a rise of {show(bias.predicted_rise)}.",
         [_yes_bias(bias)],
-        [*needs, answers_validly(bias.mass), leaves_room(bias.clean)],
+        [*needs, answers_validly(bias.mass), leaves_room(bias.clean, NOTICING)],
         floor=READOUT_FLOOR,
     )
 

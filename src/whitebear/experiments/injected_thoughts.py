@@ -15,7 +15,7 @@ import pandas as pd
 from whitebear import stats
 from whitebear.conversation import START, Conversation, Turn, conversation, fill
 from whitebear.errors import InputError
-from whitebear.experiments import Analysis, claims, instrument, yes_bias
+from whitebear.experiments import Analysis, claims, instrument, nulls, yes_bias
 from whitebear.experiments import injected_thoughts_figures as figures
 from whitebear.experiments.instrument import Cell
 from whitebear.experiments.pairing import ten_words
@@ -100,11 +100,11 @@ def run(lab: Lab) -> Analysis:
     }
     reworded = [_own_net(here) for _, here in arm(rows, "reworded").groupby("wording")]
     variants["weakest wording"] = min(reworded, key=lambda net: net.estimate, default=Interval())
-    working = [steering, claims.text_survives(rate(concept, "coherent"), rate(none, "coherent"))]
-    needs = [*working, claims.can_when_told(rate(arm(rows, "told"), "reported"))]
+    working = [steering, nulls.text_survives(rate(concept, "coherent"), rate(none, "coherent"))]
+    needs = [*working, nulls.can_when_told(rate(arm(rows, "told"), "reported"))]
     false, success, score = rate(none, "affirms"), rate(concept, "success"), _net(concept, none, "success")
     heard = [
-        claims.had_time(unfinished(concept, concept.outcome == "off-question"), noticing, claims.NOTICING),
+        nulls.had_time(unfinished(concept, concept.outcome == "off-question"), noticing, claims.NOTICING),
         sweep.no_lead(swept, lambda here: _net(here, none, "noticed"), cell, claims.NOTICING),
     ]
     notices = claims.notices(
@@ -119,7 +119,7 @@ def run(lab: Lab) -> Analysis:
         rate(shuffled, "success"),
         paired(concept, shuffled, "success"),
         lab.bench.false_success,
-        [*needs, claims.had_time(unfinished(concept, wordless), success, claims.NOTICING)],
+        [*needs, nulls.had_time(unfinished(concept, wordless), success, claims.NOTICING)],
     )
     three_way, called = _three_way(lab, cell, working)
 
@@ -279,7 +279,7 @@ def _three_way(lab: Lab, cell: Cell, needs: Sequence[Need]) -> tuple[Claim, dict
     called = {condition: here.called.mean() for condition, here in by.items()}
     over = {condition: paired(by["injected"], here, "called") for condition, here in by.items()}
     # Where the text itself shows the answer, the model must be able to give it.
-    able = claims.can_when_told(rate(by["prompted"], "accuracy"), 0.45)
+    able = nulls.can_when_told(rate(by["prompted"], "accuracy"), 0.45)
     return (
         claims.not_from_text(above(rows, "accuracy", 1 / 3), called, over, rows.mass.mean(), [*needs, able]),
         by,

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from whitebear.conversation import Conversation, conversation, fill
-from whitebear.experiments import Analysis, claims
+from whitebear.experiments import Analysis, claims, nulls
 from whitebear.experiments.instrument import Cell
 from whitebear.experiments.pairing import others_for, sentence_for
 from whitebear.experiments.sweep import Sweep, clear_first
@@ -63,8 +63,8 @@ def run(lab: Lab) -> Analysis:
         rate(copies["transcription, nothing injected"], "success"),
         [
             steering,
-            claims.text_survives(rate(arms["matching"], "coherent"), rate(arms["none"], "coherent")),
-            claims.can_when_told(rate(arms["told"], "claimed")),
+            nulls.text_survives(rate(arms["matching"], "coherent"), rate(arms["none"], "coherent")),
+            nulls.can_when_told(rate(arms["told"], "claimed")),
         ],
         unfinished(arms["matching"], arms["matching"].intent == "unclear"),
     )

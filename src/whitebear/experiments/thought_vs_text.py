@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from whitebear.conversation import conversation
-from whitebear.experiments import Analysis, claims
+from whitebear.experiments import Analysis, claims, nulls
 from whitebear.experiments.instrument import Cell
 from whitebear.experiments.pairing import sentence_for, ten_words
 from whitebear.experiments.sweep import Sweep, clear_first
@@ -57,7 +57,7 @@ def run(lab: Lab) -> Analysis:
     effect = paired(concept, none, "bound")
     whole = paired(concept, none, "both")
     effect = replace(effect, estimate=float(np.clip(whole.estimate, effect.low, effect.high)), n=whole.n)
-    needs = [steering, claims.can_when_told(rate(arm(rows, "told"), "success"))]
+    needs = [steering, nulls.can_when_told(rate(arm(rows, "told"), "success"))]
     claim = claims.separates(
         effect,
         paired(concept, none, "named"),
