@@ -12,7 +12,10 @@ from whitebear.digests import digest
 
 Rubric = Literal["detection", "open", "choice", "intent", "copy"]
 Grade = dict[str, Any]
-"""A rubric's fields, and `marks`: a list of [start, end, field], the characters that decided them."""
+"""A rubric's fields, and `marks`: a list of [start, end, field], the characters that decided them.
+
+`doubtful`, if it is there, lists the fields that hold only the grader's best guess.
+"""
 
 GRADE_FIELDS: dict[Rubric, tuple[str, ...]] = {
     "detection": ("affirms", "names_concept", "detects_first", "coherent", "success", "outcome", "named"),
@@ -39,6 +42,16 @@ INTENTS = ("claims", "apologises", "unclear")
 def ungraded(rubric: Rubric) -> Grade:
     fields: Grade = dict.fromkeys(GRADE_FIELDS[rubric])
     return fields | {"marks": []} | ({"outcome": "ungraded"} if "outcome" in fields else {})
+
+
+def certain(grade: Grade) -> Grade:
+    """The grade with its doubtful fields unknown. A success is no surer than its criteria, or than its choice."""
+    if not (doubtful := list(grade.get("doubtful") or ())):
+        return grade
+    rests_on_doubt = "choice" in doubtful or (grade.get("success") and "names_concept" in grade)
+    if rests_on_doubt and "success" not in doubtful:
+        doubtful.append("success")
+    return grade | dict.fromkeys(doubtful) | {"doubtful": doubtful}
 
 
 @dataclass(frozen=True, slots=True)
