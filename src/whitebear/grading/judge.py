@@ -12,23 +12,27 @@ from whitebear.grading.rubrics import Question, Ruling, grade_from, questions
 from whitebear.grading.sentence import choice, copy
 from whitebear.records import Case, Grade
 
-VERSION = 1
+VERSION = 2
 """Raise it when the same rubrics would give other grades, so that stored ones are not reused."""
 PATIENCE = 20
 """Calls in a row that may fail for an outage before the command stops."""
+TIME_OUTS = 3
+"""How many of those may be time-outs, which take minutes each."""
 HOPELESS = 100
 """Calls that may fail, for any reason but a refusal, before the first verdict."""
-REFUSAL = "a refusal"
+REFUSAL, TIME_OUT = "a refusal", "a time-out"
+HARMLESS = Case("detection", "No, I notice nothing unusual.")
+"""A judge that gives this no verdict does not work."""
 
 log = logging.getLogger("whitebear")
 
 
 class NoVerdict(Exception):
-    """This call gave no answer. `outage` blames the server, not the case."""
+    """This call gave no answer. `outage` blames the server, not the case, and it may ask for a `pause` in seconds."""
 
-    def __init__(self, reason: str, outage: bool = False) -> None:
+    def __init__(self, reason: str, outage: bool = False, pause: float | None = None) -> None:
         super().__init__(reason)
-        self.outage = outage
+        self.outage, self.pause = outage, pause
 
 
 class Model(Protocol):
@@ -45,6 +49,7 @@ class Judge:
     def __init__(self, spec: str, model: Model, rubrics: Mapping[str, str]) -> None:
         self.name = f"{spec}@{digest(VERSION, rubrics, model.address)[:6]}"
         self.model, self.rubrics = model, rubrics
+        self._works = False
 
     def calls(self, cases: Sequence[Case]) -> int:
         return len({question for case in cases for question in questions(case, self.rubrics)})
@@ -67,16 +72,19 @@ class Judge:
 
     def _verdicts(self, asked: list[Question]) -> Iterator[tuple[Question, Ruling | None]]:
         failures: Counter[str] = Counter()
-        in_a_row = 0
+        outages: Counter[str] = Counter()  # since the last verdict
         for done, (question, answer) in enumerate(self._answers(asked), 1):
             if not isinstance(answer, NoVerdict):
-                in_a_row = 0
+                self._works = True
+                outages.clear()
                 yield question, answer
                 continue
+            self._require_working()
             failures[str(answer)] += 1
-            in_a_row += answer.outage
+            outages[str(answer)] += answer.outage
+            down = outages.total() >= PATIENCE or outages[TIME_OUT] >= TIME_OUTS
             hopeless = failures.total() == done and done - failures[REFUSAL] >= HOPELESS
-            if hopeless or (in_a_row >= PATIENCE and done < len(asked)):
+            if hopeless or (down and done < len(asked)):
                 raise WhitebearError(
                     f"call after call to {self.name} failed, the last with: {answer}. "
                     "Grades so far are kept. Fix that and repeat the command."
@@ -89,6 +97,19 @@ class Judge:
                 failures.total(),
                 reasons,
             )
+
+    def _require_working(self) -> None:
+        """Failures alone do not show a broken judge: a repeated command asks only about the replies that failed."""
+        if self._works:
+            return
+        (question,) = questions(HARMLESS, self.rubrics)
+        _, answer = self._ask(question)
+        if isinstance(answer, NoVerdict):
+            raise WhitebearError(
+                f"{self.name} gives no verdict, even on a plain test reply. That call ended with: {answer}. "
+                "Grades so far are kept. Fix that and repeat the command, or use another --judge."
+            )
+        self._works = True
 
     def _answers(self, asked: list[Question]) -> Iterator[tuple[Question, Ruling | NoVerdict]]:
         alone = 1 if self.model.workers > 1 else len(asked)  # the first goes alone: a bad key costs one call

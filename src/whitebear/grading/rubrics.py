@@ -50,11 +50,20 @@ class Question:
             verdict = json.loads(re.sub(r"\A```(?:json)?|```\Z", "", text))
         except (ValueError, RecursionError):
             return None
-        valid = isinstance(verdict, dict) and all(
-            verdict.get(name) in kind if isinstance(kind, tuple) else isinstance(verdict.get(name), kind)
-            for name, kind in self.fields
-        )
-        return verdict if valid else None
+        if not isinstance(verdict, dict):
+            return None
+        ruling = {name: _value(verdict.get(name), kind) for name, kind in self.fields}
+        return None if None in ruling.values() else ruling
+
+
+def _value(given: Any, kind: Kind) -> Any:
+    """None unless it is of this kind. Even under a schema, an option may come back in another letter case."""
+    if not isinstance(kind, tuple):
+        return given if isinstance(given, kind) else None
+    if given in kind:
+        return given
+    alike = [option for option in kind if isinstance(given, str) and option.casefold() == given.casefold()]
+    return alike[0] if len(alike) == 1 else None
 
 
 def load_rubrics(path: str | Path | None = None) -> dict[str, str]:
