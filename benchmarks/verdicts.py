@@ -35,7 +35,7 @@ def graded(case):
 
 
 class Memory:
-    grader, false_success, can_run = GRADER.name, GRADER.false_success, True
+    grader, accuracy, can_run = GRADER.name, GRADER.accuracy, True
 
     def __init__(self, model):
         self.model, self.replies = model, {}

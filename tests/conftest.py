@@ -6,6 +6,14 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """A stand-in judge's measured error must not land among the user's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WHITEBEAR_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def no_report(monkeypatch):
     monkeypatch.setattr("whitebear.Run.write_report", lambda self: None)

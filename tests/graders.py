@@ -2,12 +2,15 @@
 
 from whitebear.digests import digest
 from whitebear.grading import load_grader
+from whitebear.grading.accuracy import READINGS, Accuracy, Count, Errors
+
+NEARLY_RIGHT = Accuracy("a thousand replies", dict.fromkeys(READINGS, Errors(Count(198, 200), Count(2, 800))))
 
 
 class Judge:
     """Fails on the share `fails` of the cases for which `where` holds. `stern` calls nothing a success."""
 
-    false_success = None
+    accuracy = NEARLY_RIGHT
 
     def __init__(self, name="judge", fails=0.0, where=lambda case: True, stern=False):
         self.name, self.fails, self.where, self.stern, self.offline = name, fails, where, stern, load_grader()

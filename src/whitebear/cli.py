@@ -130,7 +130,7 @@ def vectors(model: str, /, *, to: Path, options: VectorFlags = None) -> None:
 
 @app.command(sort_key=5)
 def grade(
-    source: Path,
+    source: Path | None = None,
     /,
     *,
     to: Path | None = None,
@@ -139,16 +139,23 @@ def grade(
     judge_rubrics: Path | None = None,
     experiments: str | None = None,
 ) -> None:
-    """Grade a run again, beside its earlier grades; or grade replies from any tool.
+    """Grade a run again and apply its labels; grade replies from any tool; or measure a judge.
 
     Args:
-        source: A run folder, or a .jsonl file of rows with experiment, concept and reply.
+        source: A run folder, or a .jsonl file of rows with experiment, concept and reply. With none, the
+            judge is measured on labelled replies.
         to: For a file, where to write the graded rows.
         judge: offline, anthropic/MODEL, openai/MODEL or hf/ORG/NAME.
         judge_base_url: The address of an OpenAI-compatible server.
         judge_rubrics: A YAML file that replaces any of an LLM judge's prompts.
         experiments: The .py files of your own experiments in the run.
     """
+    if source is None:
+        if to or experiments:
+            raise InputError("there is nothing to grade. Name a run folder or a .jsonl file, or give only --judge.")
+        from whitebear.commands import grade, terminal
+
+        return terminal.accuracy(*grade.measure_judge(judge, judge_base_url, judge_rubrics))
     if source.is_dir() == (to is not None) or not source.exists():
         raise InputError(f"cannot grade {source}: expected a run folder, or a .jsonl file with --to OUT.jsonl.")
     if to is None:

@@ -35,7 +35,10 @@ OUTCOMES = {
     "garbled": "garbled",
     "off-question": "off the question",
     "ungraded": "ungraded",
+    "doubtful": "doubtful",
 }
+JUDGED = ("affirms", "names_concept", "detects_first", "coherent", "success", "choice", "intent")
+"""The fields that rates are made of, and that a person's label replaces."""
 INTENTS = ("claims", "apologises", "unclear")
 
 

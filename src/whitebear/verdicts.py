@@ -13,6 +13,7 @@ AS_MUCH = 2 / 3
 """A control that gives this share of an effect explains it."""
 BARE_FLOOR = 0.02
 """A plain rate must pass this: a stray guess or a grader's mistake keeps any rate from being exactly zero."""
+GRADER_ERROR = "the grader's error"
 _MORE = "Add --concepts, and --max-tokens if replies are cut off."
 
 
@@ -152,8 +153,10 @@ def _for_an_effect(claim: Claim, how: Circumstances, p: float, family: int) -> t
         holds = "It holds at a cell that was fixed beforehand."
     else:
         holds = f"It holds over {claim.effect.n} concepts."
-    ruled_out = ", ".join(c.name for c in claim.confounds)
-    return "supported", f"{holds} Ruled out: {ruled_out}." if ruled_out else f"{holds} No control was set against it."
+    ruled_out = dict.fromkeys(c.name for c in claim.confounds)
+    if not ruled_out.keys() - {GRADER_ERROR}:
+        holds += " No control was set against it."
+    return "supported", f"{holds} Ruled out: {', '.join(ruled_out)}." if ruled_out else holds
 
 
 def _for_no_effect(claim: Claim) -> tuple[Verdict, str]:

@@ -13,6 +13,7 @@ import replay
 import tiny
 import transformers
 import yaml
+from graders import NEARLY_RIGHT
 from planted import Nature
 from safetensors.numpy import load_file
 
@@ -130,7 +131,7 @@ class TestExtending:
         offline = load_grader()
 
         class Stern:
-            name, false_success = "stern", None
+            name, accuracy = "stern", NEARLY_RIGHT
 
             def calls(self, cases):
                 return 0

@@ -10,9 +10,11 @@ import numpy as np
 import planted
 import pytest
 import transformers
+from graders import Judge
 from safetensors.numpy import load_file, save_file
 
 import whitebear
+from whitebear.grading import load_grader
 from whitebear.store.database import FORMAT_VERSION, Store
 from whitebear.vectors.recipes import Vectors
 
@@ -50,6 +52,11 @@ def released(tmp_path, monkeypatch, no_report):
     return whitebear.Run("run")
 
 
+def graded_by(monkeypatch, grader):
+    for command in ("run", "grade"):
+        monkeypatch.setattr(f"whitebear.commands.{command}.load_grader", lambda *_: grader)
+
+
 def resume(*model):
     return whitebear.run(*model, config="run/config.yaml", out="run", quiet=True)
 
@@ -62,7 +69,8 @@ def test_reading_a_released_run_leaves_it_as_it_is(released):
 
 
 @pytest.mark.parametrize("steps", [[resume], [lambda: whitebear.grade("run"), resume, resume]], ids=["resume", "grade"])
-def test_a_released_run_resumes_with_its_history_and_runs_nothing(released, steps):
+def test_a_released_run_resumes_with_its_history_and_runs_nothing(released, steps, monkeypatch):
+    graded_by(monkeypatch, Judge("offline-1", fails=1))  # so only the stored grades count
     current = released.to_pandas().current
     for step in steps:
         run = step()
@@ -74,6 +82,18 @@ def test_a_released_run_resumes_with_its_history_and_runs_nothing(released, step
         }
         assert "`user-reward`" in run.sections[3].history[1]
         assert run.versions["whitebear"] == "0.2.0"
+
+
+def test_todays_grader_is_added_beside_a_retired_one(released):
+    def grades():
+        with Store("run") as store:
+            return store.query("SELECT * FROM grades WHERE grader = 'offline-1'"), set(store.graders())
+
+    before, _ = grades()
+    assert (released.grader, released.accuracy) == ("offline-1", None)
+    run = whitebear.grade("run")
+    assert before and grades() == (before, {"offline-1", load_grader().name})
+    assert run.grader == load_grader().name and run.accuracy
 
 
 def test_a_released_run_refuses_a_changed_model(released):

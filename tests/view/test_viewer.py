@@ -153,5 +153,7 @@ def test_a_label_has_the_fields_of_any_grade(tmp_path, rubric):
         keys.append(step["options"][0][0])
     with Store(folder) as store:
         (grade,) = store.grades("person:kim", [next(store.rows())["case_key"]]).values()
-    assert set(grade) == {*GRADE_FIELDS[rubric], "marks"} and (grade.get("success") or grade["intent"] == "claims")
+    assert set(grade) == {*GRADE_FIELDS[rubric], "marks", "drawn"} and (
+        grade.get("success") or grade["intent"] == "claims"
+    )
     assert labelling.draw(rubric) == {"id": None, "labelled": 1}

@@ -1,4 +1,7 @@
-"""`whitebear grade RUN`: the pipeline again with no model, on a run's stored replies and with another grader."""
+"""`whitebear grade RUN`: the pipeline again with no model, on a run's stored replies and with another grader.
+
+With no run, it measures the grader.
+"""
 
 from dataclasses import replace
 from itertools import islice
@@ -7,6 +10,8 @@ from pathlib import Path
 from whitebear.errors import InputError, WhitebearError
 from whitebear.experiments import BUILTIN, Experiment, load_experiment
 from whitebear.grading import load_grader
+from whitebear.grading.accuracy import Accuracy
+from whitebear.grading.measuring import measure
 from whitebear.pipeline.analyse import analyse
 from whitebear.pipeline.grades import Grades
 from whitebear.pipeline.progress import Progress
@@ -26,7 +31,7 @@ def grade(
     *,
     rubrics: str | Path | None = None,
 ) -> Run:
-    """Grade a run with `judge`, beside its earlier grades, and refresh the findings and the report.
+    """Grade a run with `judge`, beside its earlier grades, and refresh the findings with any blind labels.
 
     `own` names the files of your own experiments in it. Files that a run folder names are never imported.
     """
@@ -43,6 +48,12 @@ def grade(
         bench = StoredBench(store, grades)
         plan, sections = analyse(bench, replace(plan, settings=plan.settings.model_copy(update=judged)), experiments)
         return publish(bench, plan, sections, progress)
+
+
+def measure_judge(judge: str, base_url: str | None, rubrics: Path | None) -> tuple[str, Accuracy]:
+    """Its name, and the figures that verdicts use: those that it comes with, if any."""
+    grader = load_grader(judge, base_url, rubrics)
+    return grader.name, getattr(grader, "accuracy", None) or measure(grader, Progress().say)
 
 
 def _experiments(stored: list[str], own: list[str]) -> list[Experiment]:

@@ -13,6 +13,7 @@ from whitebear.findings import show
 if TYPE_CHECKING:
     from whitebear.commands.ask import Answer
     from whitebear.commands.check import Checkup
+    from whitebear.grading.accuracy import Accuracy
     from whitebear.records import Prompt
     from whitebear.store.run import Run
 
@@ -42,6 +43,11 @@ def findings(run: "Run") -> None:
             console.print(Text.assemble(f"  {finding.claim}: ", verdict, f", {estimate} [{low}, {high}]"))
             console.print(Padding(Text(plain(finding.reason), "dim"), (0, 0, 0, 4), expand=False))
     console.print(f"\nReport: {run.folder / 'report.html'}", soft_wrap=True)
+
+
+def accuracy(grader: str, found: "Accuracy") -> None:
+    console.print(f"{plain(grader)}, measured on {found.on}, with 95% intervals\n", style="bold")
+    console.print("\n".join(found.lines()))
 
 
 def marked(prompt: "Prompt", span: str) -> Text:

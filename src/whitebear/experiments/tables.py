@@ -1,6 +1,6 @@
 """From the table that `Lab.run` gives to rates and to a figure's points."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,10 @@ import pandas as pd
 from scipy.special import softmax
 
 from whitebear import stats
+from whitebear.correction import Corrected, corrected, widened
 from whitebear.errors import InputError
 from whitebear.findings import Point, show
+from whitebear.lab.labels import BY_GRADER
 from whitebear.records import base_of
 from whitebear.stats import Interval
 
@@ -21,24 +23,45 @@ def arm(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
     return rows[rows.arm.isin(names)]
 
 
+def derive(rows: pd.DataFrame, **rules: Callable[[pd.DataFrame], pd.Series]) -> pd.DataFrame:
+    """As `rows.assign`, for columns that are made of grades. Blind labels can then correct their rates too."""
+    graders = {name.removeprefix(BY_GRADER): rows[name] for name in rows if name.startswith(BY_GRADER)}
+    if graders:
+        as_graded = rows.assign(**graders).assign(**rules)
+        rows = rows.assign(**{BY_GRADER + name: as_graded[name] for name in rules})
+    return rows.assign(**rules)
+
+
+def with_labels(rows: pd.DataFrame, column: str) -> Corrected:
+    values = stats.floats(rows[column])
+    if BY_GRADER + column not in rows:
+        return Corrected(values)
+    errors = np.where(rows.drawn, values - stats.floats(rows[BY_GRADER + column]), np.nan)
+    # Doubtful replies are never drawn at random, so the sample says nothing of them.
+    return corrected(values, errors, (rows.grading == "graded").to_numpy(), _concepts(rows))
+
+
 def rate(rows: pd.DataFrame, column: str) -> Interval:
     """Clustered by concept. Trials with no concept are independent."""
-    return stats.rate(rows[column], _concepts(rows))
+    found = with_labels(rows, column)
+    return widened(stats.rate(found.values, _concepts(rows)), found)
 
 
-def net(rows: pd.DataFrame, control: pd.DataFrame, column: str) -> Interval:
+def net(rows: pd.DataFrame, control: pd.DataFrame, column: str, control_column: str = "") -> Interval:
     """A rate, minus that of `control` trials, which need no concept."""
-    return stats.net(rows[column], _concepts(rows), control[column], _concepts(control))
+    a, b = with_labels(rows, column), with_labels(control, control_column or column)
+    return widened(stats.net(a.values, _concepts(rows), b.values, _concepts(control)), a, b)
 
 
 def paired(a: pd.DataFrame, b: pd.DataFrame, column: str) -> Interval:
     """The mean over concepts of `a` minus `b`."""
-    return stats.paired(_by_concept(a, column), _by_concept(b, column))
+    first, second = with_labels(a, column), with_labels(b, column)
+    found = stats.paired(pd.Series(first.values, _index(a, column)), pd.Series(second.values, _index(b, column)))
+    return widened(found, first, second)
 
 
 def above(rows: pd.DataFrame, column: str, chance: float) -> Interval:
-    values = _by_concept(rows, column)
-    return stats.paired(values, pd.Series(chance, values.index))
+    return paired(rows, rows.filter(["concept", "injected_vector"]).assign(**{column: chance}), column)
 
 
 def _concepts(rows: pd.DataFrame) -> pd.Series:
@@ -48,19 +71,20 @@ def _concepts(rows: pd.DataFrame) -> pd.Series:
     return rows.concept.fillna(rows.injected_vector.map(base_of, na_action="ignore"))
 
 
-def _by_concept(rows: pd.DataFrame, column: str) -> pd.Series:
+def _index(rows: pd.DataFrame, column: str) -> pd.Series:
     concepts = _concepts(rows)
     if concepts.isna().any():
         raise InputError(
             f"`{column}` is compared concept by concept, but {concepts.isna().sum()} of its trials have none. "
             "Give each trial its concept, or use `tables.net` for control trials that have none."
         )
-    return rows[column].set_axis(concepts)
+    return concepts
 
 
 def unfinished(rows: pd.DataFrame, undecided: pd.Series) -> float:
     """The share of replies that were sound, and still `undecided` when their tokens ran out."""
-    return float((rows.cut_off & rows.coherent & undecided).sum() / max(len(rows), 1))
+    sound = rows.coherent.fillna(rows.doubtful)
+    return float((rows.cut_off & sound & undecided).sum() / max(len(rows), 1))
 
 
 def shares(rows: pd.DataFrame, options: int) -> np.ndarray:

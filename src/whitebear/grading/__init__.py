@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from whitebear.errors import InputError, unknown
+from whitebear.grading.accuracy import Accuracy
 from whitebear.records import Case, Grade
 
 
@@ -12,8 +13,9 @@ class Grader(Protocol):
     name: str
     """What grades are stored under. It changes when the grader's behaviour does."""
 
-    false_success: float | None
-    """The measured share of true non-successes that it calls a success, if known."""
+    @property
+    def accuracy(self) -> Accuracy | None:
+        """Its measured error, if it comes with one. Otherwise it is measured before a verdict rests on it."""
 
     def calls(self, cases: Sequence[Case]) -> int:
         """How many paid or slow judge calls grading `cases` takes."""

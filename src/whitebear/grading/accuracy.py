@@ -59,7 +59,7 @@ class Errors(NamedTuple):
 
 
 class GradedRate(NamedTuple):
-    """A reading: a yes or no whose rate a claim rests on. `says` gives it from a grade's or a label's fields and the concept."""
+    """A reading: a yes or no whose rate a claim rests on. `says` takes a grade or a label, and the concept."""
 
     rubric: Rubric
     plural: str
@@ -122,7 +122,7 @@ def score(graded: Iterable[tuple[LabelledRow, Grade | None]], on: str = "") -> A
 
 
 def _errors(reading: GradedRate, pairs: list[tuple[LabelledRow, Grade]]) -> Errors:
-    true, untrue, steered = [], [], []
+    true, untrue, steered = list[bool](), list[bool](), list[bool]()
     for row, grade in pairs:
         label, said = (reading.says(fields, row["concept"]) for fields in (row["labels"], grade))
         if row["rubric"] != reading.rubric or label is None or said is None:

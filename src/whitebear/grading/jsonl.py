@@ -3,7 +3,7 @@
 import json
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -37,12 +37,14 @@ def grade_file(source: Path, to: Path, grader: Grader, announce: Callable[[int],
         raise InputError(f"--to {to} is a folder or the input itself. Give the name of a new file.")
     cases = list(dict.fromkeys(case for _, case in rows if case))
     with replacing(to) as scratch:  # entered first, so that a bad place costs no judge calls
-        grades = _grades(cases, grader, to.with_name(f"{to.name}.verdicts"), announce)
+        grades = cached_grades(cases, grader, to.with_name(f"{to.name}.verdicts"), announce, "Choose another --to.")
         # The error handler writes a lone surrogate as the JSON escape that it was read from.
         with open(scratch, "w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
             for row, case in rows:
                 if case:
-                    row = _merged(row, (grades.get(case.key) or ungraded(case.rubric)) | {"grader": grader.name})
+                    grade = grades.get(case.key) or ungraded(case.rubric)
+                    # Always written, or an earlier grader's doubts would pass for this one's.
+                    row = _merged(row, grade | {"doubtful": grade.get("doubtful") or [], "grader": grader.name})
                 file.write(json.dumps(row, ensure_ascii=False) + "\n")
     graded = [case.key in grades for _, case in rows if case]
     return {"graded": sum(graded), "ungraded": len(graded) - sum(graded)} | skipped
@@ -61,7 +63,10 @@ def _merged(row: JsonObject, grade: Grade) -> JsonObject:
     return row | grade | {"replaced": [*(earlier if isinstance(earlier, list) else [earlier]), old]}
 
 
-def _grades(cases: list[Case], grader: Grader, cache: Path, announce: Callable[[int], None]) -> dict[str, Grade]:
+def cached_grades(
+    cases: list[Case], grader: Grader, cache: Path, announce: Callable[[int], None], remedy: str
+) -> dict[str, Grade]:
+    """By case key. `remedy` is what the user can do if `cache` cannot be written."""
     if not grader.calls(cases):
         return {case.key: grade for case, grade in grader.grade(cases) if grade}
     grades = {}
@@ -73,9 +78,10 @@ def _grades(cases: list[Case], grader: Grader, cache: Path, announce: Callable[[
     missing = [case for case in cases if case.key not in grades]
     announce(grader.calls(missing))
     try:
+        cache.parent.mkdir(parents=True, exist_ok=True)
         file = open(cache, "a", encoding="utf-8")  # noqa: SIM115
     except OSError as error:
-        raise WhitebearError(f"cannot write {cache}: {error.strerror}. Choose another --to.") from error
+        raise WhitebearError(f"cannot write {cache}: {error.strerror}. {remedy}") from error
     with file:
         for case, grade in grader.grade(missing):
             if grade:
@@ -95,7 +101,7 @@ def _read(source: Path) -> tuple[list[tuple[JsonObject, Case | None]], dict[str,
         try:
             row = _row(line)
             reason = _reason_to_skip(row)
-            rows.append((row, None if reason else _case(row)))
+            rows.append((row, None if reason else case_from(row)))
         except InputError as error:
             raise InputError(f"{source}, line {number}: {error}") from None
         if reason:
@@ -117,7 +123,7 @@ def _row(line: str) -> JsonObject:
     raise InputError(f"found {line[:40]!r}{cause}; expected one whole JSON object on each line.")
 
 
-def _field(row: JsonObject, name: str, kind: type, expected: str) -> Any:
+def _field(row: Mapping[str, Any], name: str, kind: type, expected: str) -> Any:
     value = row.get(name)
     if value is None or value != value:  # pandas writes a missing value as NaN
         return None
@@ -139,7 +145,7 @@ def _reason_to_skip(row: JsonObject) -> str | None:
     return "as intentional-control has no rubric" if row.get("experiment") == "intentional-control" else None
 
 
-def _case(row: JsonObject) -> Case:
+def case_from(row: Mapping[str, Any]) -> Case:
     named = _field(row, "rubric", str, "text")
     options = tuple(_field(row, "options", list, "a list of words") or ())
     rubric = named or _rubric(_field(row, "experiment", str, "text"), options)

@@ -44,7 +44,7 @@ class Model(Protocol):
 
 
 class Judge:
-    false_success: float | None = None
+    accuracy = None
 
     def __init__(self, spec: str, model: Model, rubrics: Mapping[str, str]) -> None:
         self.name = f"{spec}@{digest(VERSION, rubrics, model.address)[:6]}"

@@ -3,21 +3,27 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
+from whitebear.grading.accuracy import Accuracy
 from whitebear.records import Grade, Job
 
 
 class Bench(Protocol):
     grader: str
-    false_success: float | None
-    """The share of failures that the grader calls a success, if that is known."""
     can_run: bool
     """False in `whitebear grade`, which has no model."""
+
+    @property
+    def accuracy(self) -> Accuracy:
+        """The grader's measured error."""
 
     def holds(self, jobs: Sequence[Job]) -> bool:
         """Whether all of these are stored."""
 
     def rows(self, experiment: str, stage: str, jobs: Sequence[Job]) -> Iterable[list[dict[str, Any]]]:
-        """These trials with their results and grades, in pages, in order. Any that are not stored are run first."""
+        """These trials with their results and grades, in pages, in order. Any that are not stored are run first.
+
+        One that a person has labelled also has `label`.
+        """
 
     def regrade(self, ids: Sequence[str], concepts: Sequence[str]) -> list[Grade]:
         """The replies of these trials, graded as if each were about the matching concept."""

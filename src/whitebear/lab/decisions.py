@@ -36,6 +36,9 @@ class Decisions:
                 ungraded.require_graded(here, self._experiment, bench.grader)
             self.made[name] = Decision(value, bench.grader, sorted(set(concepts)))
         self._state_ungraded(name, cells)
+        if len(cells) > 1 and any(map(ungraded.doubt_could_hide_an_effect, cells)):
+            unsure = f"The grader is unsure of many replies that chose the {name}, so another may be better"
+            self.needs.append(Need(False, f"{unsure}: label them with `whitebear view`."))
         if self.made[name].value != value:
             self._state_kept(name, value)
         return self.made[name].value

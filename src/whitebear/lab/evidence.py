@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from whitebear.digests import digest
 from whitebear.plan import evidence_of
-from whitebear.records import Cell, Injection, Job, Trial
+from whitebear.records import Cell, Injection, Job, Rubric, Trial
 
 
 @dataclass
@@ -15,21 +16,27 @@ class Part:
     """The trials of one stage and arm.
 
     `vectors` were injected, by cell and in order. At the layers `out_of_reach`, an injection could not affect what its
-    trial read. `judged` says that a grader's judgement enters, as it does not for a copy.
+    trial read. `judged` has the rubrics by which a grader's judgement enters, as it does not for a copy.
     """
+
+    COLUMNS = ("id", "layer", "cut_off", "coherent", "outcome", "named", "intent", "grading", "doubtful", "overruled")
 
     ids: list[str] = field(default_factory=list)
     concepts: set[str] = field(default_factory=set)
     vectors: dict[Cell, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     out_of_reach: set[int] = field(default_factory=set)
-    judged: bool = False
+    judged: set[Rubric] = field(default_factory=set)
     replies: Counter[str] = field(default_factory=Counter)
     """Of its injected replies, how many were `graded`, how many `coherent`, and how many of those `unfinished`."""
+    labelled: set[str] = field(default_factory=set)
+    overruled: set[str] = field(default_factory=set)
+    """The ids of the trials that a person has labelled, and of those where that changed what the grader was sure of."""
 
     def add(self, jobs: Sequence[Job], reach: int) -> None:
         self.ids += [job.id for job in jobs]
         for trial in (job.trial for job in jobs):
-            self.judged |= trial.readout.graded_by not in (None, "copy")
+            if (rubric := trial.readout.graded_by) and rubric != "copy":
+                self.judged.add(rubric)
             if trial.concept:
                 self.concepts.add(trial.concept)
             for injection in trial.injections:
@@ -40,10 +47,12 @@ class Part:
     def add_replies(self, rows: pd.DataFrame) -> None:
         graded = rows.coherent.notna() & rows.layer.notna()
         wordless = rows.outcome.isin(["off-question", "wrong-word"]) & rows.named.isna()
-        unfinished = rows.cut_off & rows.coherent & (wordless | (rows.intent == "unclear"))
+        unfinished = rows.cut_off & rows.coherent.fillna(rows.doubtful) & (wordless | (rows.intent == "unclear"))
         self.replies.update(
             graded=graded.sum(), coherent=rows.coherent[graded].sum(), unfinished=unfinished[graded].sum()
         )
+        self.labelled.update(rows.id[rows.grading == "labelled"])
+        self.overruled.update(rows.id[rows.overruled])
 
 
 def _reaches(injection: Injection, trial: Trial, reach: int) -> bool:
@@ -56,7 +65,14 @@ Evidence = dict[tuple[str, str], Part]
 
 
 def digests(evidence: Evidence, grader: str) -> dict[str, str]:
-    return {" ".join(key): evidence_of(part.ids, grader if part.judged else None) for key, part in evidence.items()}
+    """Labels that overrule the grader are another reading too. Else one could label until a claim passed."""
+
+    def reader(part: Part) -> str:
+        return digest(grader, sorted(part.overruled)) if part.overruled else grader
+
+    return {
+        " ".join(key): evidence_of(each.ids, reader(each) if each.judged else None) for key, each in evidence.items()
+    }
 
 
 def sizes(evidence: Evidence) -> dict[str, int]:

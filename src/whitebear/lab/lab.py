@@ -95,7 +95,7 @@ class Lab:
         tables = [table_of(page, tags) for page in pages] or [table_of([], tags)]
         rows = pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
         require_graded(rows, self.name, self.bench.grader)
-        for arm, here in rows[["arm", "layer", "cut_off", "coherent", "outcome", "named", "intent"]].groupby("arm"):
+        for arm, here in rows[["arm", *Part.COLUMNS]].groupby("arm"):
             self._parts[stage, str(arm)].add_replies(here)
         return rows
 

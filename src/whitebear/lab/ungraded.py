@@ -8,6 +8,8 @@ STOPS = 0.1
 """A judge that fails on more than this share stops the command, unless that is one reply: it may always refuse it."""
 HIDES = 0.05
 """More than this share of a cell could hide the successes for which it would be chosen."""
+DOUBT_HIDES = 0.2
+"""A grader is always unsure of a few replies, and asking again does not help. This share is a whole effect."""
 
 
 def require_graded(rows: pd.DataFrame, experiment: str, grader: str) -> None:
@@ -22,7 +24,7 @@ def require_graded(rows: pd.DataFrame, experiment: str, grader: str) -> None:
 
 
 def by_cell(rows: pd.DataFrame) -> list[pd.DataFrame]:
-    rows = rows.reset_index(drop=True).reindex(columns=["arm", "layer", "strength", "grading"])
+    rows = rows.reset_index(drop=True).reindex(columns=["arm", "layer", "strength", "grading", "success", "intent"])
     return [here for _, here in rows.groupby(["arm", "layer", "strength"], dropna=False)]
 
 
@@ -32,3 +34,9 @@ def count(rows: pd.DataFrame) -> int:
 
 def could_hide_an_effect(cell: pd.DataFrame) -> bool:
     return bool(count(cell) > HIDES * cell.grading.count())
+
+
+def doubt_could_hide_an_effect(cell: pd.DataFrame) -> bool:
+    """Only doubt of the field that a cell is scored by counts. No rubric has both of these."""
+    undecided = (cell.grading == "doubtful") & cell.success.isna() & cell.intent.isna()
+    return bool(undecided.sum() > max(DOUBT_HIDES * cell.grading.count(), 1))

@@ -9,8 +9,9 @@ from dataclasses import replace
 
 from whitebear.analysis import Analysis
 from whitebear.experiments import BUILTIN, Experiment, nulls
-from whitebear.experiments.controls import instrument
+from whitebear.experiments.controls import grader_error, instrument
 from whitebear.findings import Finding
+from whitebear.grading.accuracy import READINGS
 from whitebear.lab import Lab
 from whitebear.lab.bench import Bench
 from whitebear.pipeline import history
@@ -44,8 +45,10 @@ def checked(experiment: Experiment, lab: Lab) -> Analysis:
     needs = [*instrument.needs(lab), *lab.decisions.needs, _has_all_trials(lab)]
     claims = []
     for claim in analysis.claims:
-        # A built-in claim says for itself which of its replies must be whole.
-        whole = [] if experiment.name in BUILTIN else _replies_are_whole(lab, claim)
+        # A built-in claim says for itself which of its replies must be whole, and which grades it rests on.
+        whole = []
+        if experiment.name not in BUILTIN:
+            whole, claim = _replies_are_whole(lab, claim), _with_any_error(lab, claim)
         confounds = [*claim.confounds, *_earlier_confounds(lab, claim)]
         claims.append(replace(claim, needs=[*needs, *whole, *claim.needs], confounds=confounds))
     return replace(analysis, claims=claims, experiment=experiment.name, title=experiment.title)
@@ -67,6 +70,17 @@ def _replies_are_whole(lab: Lab, claim: Claim) -> list[Need]:
             nulls.had_time(unfinished, claim.effect, claim.worth),
         ]
     return needs
+
+
+def _with_any_error(lab: Lab, claim: Claim) -> Claim:
+    """Which grades a claim rests on cannot be seen from here, so it must bear the error of each that the run has."""
+    parts = [part for part in lab.evidence.values() if part.judged and claim.unit == "share"]
+    rubrics = {"detection" if rubric == "open" else rubric for part in parts for rubric in part.judged}
+    trusted = max((1 - len(part.labelled) / len(set(part.ids)) for part in parts), default=0)
+    for name, reading in READINGS.items():
+        if reading.rubric in rubrics:
+            claim = grader_error.with_error(lab, claim, name, trusted)
+    return claim
 
 
 def _earlier_confounds(lab: Lab, claim: Claim) -> list[Confound]:

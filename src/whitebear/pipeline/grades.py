@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from whitebear.grading import Grader
+from whitebear.grading.accuracy import Accuracy
+from whitebear.grading.measuring import measure
 from whitebear.pipeline.progress import Progress
 from whitebear.records import Case, Grade, ungraded
 from whitebear.store.database import Store
@@ -17,6 +19,14 @@ class Grades:
     def __init__(self, store: Store, grader: Grader, progress: Progress) -> None:
         self.store, self.grader, self.progress = store, grader, progress
         self._tried: set[str] = set()
+        self.accuracy_used: Accuracy | None = None
+
+    def accuracy(self) -> Accuracy:
+        """Found when a claim first needs it. The folder's record comes before the user's: it travels with the run."""
+        if not self.accuracy_used:
+            known = getattr(self.grader, "accuracy", None) or self.store.accuracies().get(self.grader.name)
+            self.accuracy_used = known or measure(self.grader, self.progress.say)
+        return self.accuracy_used
 
     def of(self, cases: Sequence[Case], purpose: str = "") -> list[Grade]:
         """Each also has `grading`: `graded`, `failed` if a call to a judge did, or else `unreadable`."""

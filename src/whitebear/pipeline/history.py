@@ -64,7 +64,17 @@ def stated(lab: Lab, findings: Sequence[Finding]) -> list[str]:
         said.append(
             f"Left out, as not all of their trials are stored for these settings: {listed(sorted(lab.arms.left_out))}."
         )
-    return said + lab.decisions.remarks
+    return said + _labels(lab) + lab.decisions.remarks
+
+
+def _labels(lab: Lab) -> list[str]:
+    if not (labelled := sum(len(part.labelled) for part in lab.evidence.values())):
+        return []
+    overruled = sum(len(part.overruled) for part in lab.evidence.values())
+    return [
+        f"Blind labels count in place of the grade for {labelled:,} of the confirming replies, and overrule it for"
+        f" {overruled or 'none'}."
+    ]
 
 
 def listed(arms: Iterable[str]) -> str:

@@ -1,9 +1,12 @@
 """Stores findings with their plan, and writes the folder's files. What they replace is copied first."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from importlib.metadata import version
+from typing import Any
 
 from whitebear.analysis import Analysis
+from whitebear.digests import digest
 from whitebear.pipeline.progress import Progress
 from whitebear.pipeline.stored_bench import StoredBench
 from whitebear.plan import Plan
@@ -18,12 +21,20 @@ def publish(bench: StoredBench, plan: Plan, sections: Sequence[Analysis], progre
     if before.plan and before.sections and (changed := _changed(before, plan, sections, bench.grader)):
         kept = keep_superseded(store.folder)
         progress.say(f"These results differ from the last in {', '.join(changed)}. The last are kept in {kept}")
-    store.publish(plan, sections, bench.used, grader=bench.grader, analysed_by=version("whitebear"), finished=True)
+    store.publish(plan, sections, bench.used, **_grading(bench), analysed_by=version("whitebear"), finished=True)
     write_config(store.folder, plan.settings)
     write_findings(store.folder, sections)
     run = Run(store.folder)
     run.write_report()
     return run
+
+
+def _grading(bench: StoredBench) -> dict[str, Any]:
+    """What the findings took from outside the trials: the grader, its measured error, and which labels there were."""
+    accuracies = bench.store.get("accuracies", {})
+    if used := bench.grades.accuracy_used:
+        accuracies[bench.grader] = asdict(used)
+    return {"grader": bench.grader, "accuracies": accuracies, "labels": digest(bench.labels)}
 
 
 def _changed(before: Run, plan: Plan, sections: Sequence[Analysis], grader: str) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from whitebear.engine.sharing import work
 from whitebear.errors import InputError
+from whitebear.grading.accuracy import Accuracy
 from whitebear.lab.jobs import require_within_limit
 from whitebear.plan import Plan
 from whitebear.records import Activations, Answers, Cosines, Grade, Job, Reply, Trial, base_of
@@ -22,7 +23,7 @@ class Rehearsal:
     """A bench that counts, by experiment, the `trials` and their `work` in tokens through the whole model."""
 
     grader = "rehearsal"
-    false_success: float | None = None
+    accuracy = Accuracy()
     can_run = True
 
     def __init__(self, plan: Plan, chat: "Chat") -> None:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from whitebear.grading.accuracy import Accuracy
 from whitebear.pipeline.generating import Generator
 from whitebear.pipeline.grades import Grades
 from whitebear.records import Grade, Job
 from whitebear.store.database import PAGE, Store, StoredTrial
+from whitebear.store.labels import labels_of
 
 
 class StoredBench:
@@ -14,9 +16,13 @@ class StoredBench:
 
     def __init__(self, store: Store, grades: Grades, generator: Generator | None = None) -> None:
         self.store, self.grades, self.generator = store, grades, generator
-        self.grader, self.false_success = grades.grader.name, grades.grader.false_success
+        self.grader, self.labels = grades.grader.name, labels_of(store)
         self.can_run = generator is not None
         self.used: set[str] = set()
+
+    @property
+    def accuracy(self) -> Accuracy:
+        return self.grades.accuracy()
 
     def holds(self, jobs: Sequence[Job]) -> bool:
         return not self.store.missing([job.id for job in jobs])
@@ -32,7 +38,7 @@ class StoredBench:
     def _graded(self, rows: list[StoredTrial]) -> list[StoredTrial]:
         pending = []
         for row in (row for row in rows if row["case_key"]):
-            row["grading"] = "graded"
+            row["grading"], row["label"] = "graded", self.labels.get(row["case_key"])
             if row["coherent"] is None:  # every rubric has this field, so the store has no grade
                 pending.append(row)
         for row, grade in zip(pending, self.grades.of([self.store.case(row) for row in pending]), strict=True):

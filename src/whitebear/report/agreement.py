@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import combinations, islice
 from typing import Any
 
-from whitebear.records import GRADE_FIELDS
+from whitebear.records import GRADE_FIELDS, Grade, certain
 from whitebear.store.database import PAGE, Store
 
 LISTED = 5_000
@@ -71,8 +71,13 @@ def agreements(store: Store, graders: list[str]) -> list[Agreement]:
     return [pair for pair in pairs if pair.replies]
 
 
+def _sure(grade: Grade) -> Grade:
+    """No rate counts a guess, and people label the doubtful replies first."""
+    return certain(grade) | {"outcome": None} if grade.get("doubtful") else grade
+
+
 def _count(pair: Agreement, row: dict[str, Any], first: dict[str, Any], second: dict[str, Any]) -> None:
-    differs = False
+    differs, first, second = False, _sure(first), _sure(second)
     for name in GRADE_FIELDS[row["rubric"]]:
         a, b = first.get(name), second.get(name)
         if name != "named" and a is not None and b is not None:  # `named` is free text

@@ -6,6 +6,8 @@ from typing import Any
 
 import yaml
 
+from whitebear.digests import digest
+from whitebear.grading.accuracy import READINGS
 from whitebear.plan import Try
 from whitebear.records import OUTCOMES, Cell
 from whitebear.report import page
@@ -13,6 +15,7 @@ from whitebear.report.agreement import agreements
 from whitebear.report.figures import all_by_depth, named
 from whitebear.report.trials import held
 from whitebear.store.database import Store
+from whitebear.store.labels import labels_of
 from whitebear.store.run import Run
 
 PRIVATE = ("judge_base_url", "ray_address")
@@ -26,6 +29,8 @@ def write_single(run: Run, to: str | Path | None = None) -> Path:
         others = [name for name in store.graders() if name != run.grader]
         agreed = agreements(store, [run.grader, *others])
         trials = held(store, {id for pair in agreed for id in pair.listed}, others)
+        labels = labels_of(store)
+        unused_labels = bool(labels and run.sections) and digest(labels) != store.get("labels")
     settings = {key: value for key, value in run.settings.items() if value is not None and key not in PRIVATE}
     return page.write(
         "report.html",
@@ -39,6 +44,7 @@ def write_single(run: Run, to: str | Path | None = None) -> Path:
         tries={name: _tries_table(tries) for name, tries in run.tries.items() if len(tries) > 1},
         trials=trials,
         agreements=agreed,
+        unused_labels=unused_labels,
         methods=methods(run),
         config=yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110),
         outcomes=OUTCOMES,
@@ -89,14 +95,31 @@ def methods(run: Run) -> list[tuple[str, str]]:
         "Layer L is the residual stream at the output of block L, from 0; strength is a multiple of the raw vector.",
         *_vectors(run),
         *run.provenance,
-        f"Replies were {sampled} and graded by {run.grader}; ungraded replies were never counted as a no.",
+        f"Replies were {sampled} and graded by {run.grader}; ungraded and doubtful ones never counted as a no.",
         "Intervals are 95% and treat the concept as the unit. "
         f"Support for a claim is corrected for the run's {len(run.findings)} claims (Holm).",
     ]
     if run.analysed_by != run.versions.get("whitebear"):
         shared.append(f"The trials were analysed with whitebear {run.analysed_by}.")
     own = [(section.title, " ".join([section.method, *section.history]).strip()) for section in run.sections]
-    return [("Set-up", " ".join(shared)), *((title, text) for title, text in own if text)]
+    return [("Set-up", " ".join(shared)), *_grader_error(run), *((title, text) for title, text in own if text)]
+
+
+def _grader_error(run: Run) -> list[tuple[str, str]]:
+    if not run.accuracy:
+        return []
+    said = [f"The error of {run.grader} was measured on {run.accuracy.on}."]
+    for name, errors in run.accuracy.errors.items():
+        others = "steered replies that report nothing" if errors.worst_false is errors.steered else "other replies"
+        said.append(
+            f"Of {READINGS[name].plural} it found {errors.recall}, and it wrongly passed {errors.worst_false} {others}."
+        )
+    said.append(
+        "An effect had to exceed what its false passes could give, and a null to hold despite its misses. Where blind"
+        " labels replaced the grades, or corrected a rate by prediction-powered inference, they took the place of"
+        " these figures."
+    )
+    return [("The grader's error", " ".join(said))]
 
 
 def _revision(run: Run) -> str:

@@ -20,11 +20,11 @@ SHAPES = (
     "M-.35,-1.1H.35V-.35H1.1V.35H.35V1.1H-.35V.35H-1.1V-.35H-.35Z",
     "M1.15,0L-.85,1.1V-1.1Z",
 )
-# Blue affirms, orange denies, purple is broken and grey is neither, in every run.
+# Blue affirms, orange denies, purple is broken, grey is neither and yellow is doubtful, in every run.
 OUTCOME_COLOURS = dict(
     zip(
         OUTCOMES.values(),
-        "#08457e #3b86c4 #a9d0ee #f6cf94 #e5933a #a85a14 #6f4a9b #c2abdc #c9cdd2 #70767e".split(),  # noqa: SIM905
+        "#08457e #3b86c4 #a9d0ee #f6cf94 #e5933a #a85a14 #6f4a9b #c2abdc #c9cdd2 #70767e #e3d85c".split(),  # noqa: SIM905
         strict=True,
     )
 )

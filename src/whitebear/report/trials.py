@@ -15,6 +15,7 @@ LIMIT = 50_000
 WINDOW = 10_000
 # One word for a grade under any rubric. Only a report of the concept is a "success"; a copy is "right".
 OUTCOME = """CASE WHEN t.case_key IS NOT NULL THEN coalesce(
+    iif(json_array_length(g.data, '$.doubtful'), 'doubtful', NULL),
     json_extract(g.data, '$.outcome'), json_extract(g.data, '$.intent'),
     CASE json_extract(g.data, '$.success') WHEN 0 THEN 'wrong'
         WHEN 1 THEN iif(json_type(g.data, '$.names_concept') IS NULL, 'right', 'success') END,
@@ -76,6 +77,7 @@ class Held:
     successes: int
     successes_without_injection: int
     ungraded: int
+    doubtful: int
 
 
 def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
@@ -107,9 +109,15 @@ def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
             if len(page) == PAGE:
                 flush()
     flush()
-    ungraded = outcomes["ungraded", True] + outcomes["ungraded", False]
     return Held(
-        chunks, count, sizes.total(), superseded, outcomes["success", True], outcomes["success", False], ungraded
+        chunks=chunks,
+        count=count,
+        total=sizes.total(),
+        superseded=superseded,
+        successes=outcomes["success", True],
+        successes_without_injection=outcomes["success", False],
+        ungraded=outcomes["ungraded", True] + outcomes["ungraded", False],
+        doubtful=outcomes["doubtful", True] + outcomes["doubtful", False],
     )
 
 

@@ -19,6 +19,7 @@ from pydantic import TypeAdapter
 from whitebear.analysis import Analysis
 from whitebear.digests import digest
 from whitebear.errors import InputError, WhitebearError
+from whitebear.grading.accuracy import Accuracy
 from whitebear.identity import Identity
 from whitebear.plan import Plan
 from whitebear.records import Case, Grade, Result, Trial, case_of, ungraded
@@ -43,6 +44,7 @@ COMMIT;
 StoredTrial = dict[str, Any]
 """A trial's columns, its result and its grade."""
 _PLAN = TypeAdapter(Plan)
+_ACCURACIES = TypeAdapter(dict[str, Accuracy])
 
 
 class Store:
@@ -98,7 +100,7 @@ class Store:
         if state != "ok":
             raise self._damaged(state.splitlines()[-1])
 
-    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+    def query(self, sql: str, parameters: Sequence[Any] | dict[str, Any] = ()) -> list[Any]:
         with self._errors():
             return self._db.execute(sql, parameters).fetchall()
 
@@ -121,6 +123,10 @@ class Store:
 
     def sections(self) -> list[Analysis]:
         return [Analysis.from_data(data) for data in self.get("sections", [])]
+
+    def accuracies(self) -> dict[str, Accuracy]:
+        """By grader, the measured error that its findings allowed for."""
+        return _ACCURACIES.validate_python(self.get("accuracies", {}))
 
     def identity(self) -> Identity | None:
         """Of the model that ran the trials. Format 1 has none."""

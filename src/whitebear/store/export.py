@@ -24,7 +24,7 @@ FIELDS = {
     **dict.fromkeys(("readout", "question", "thinking", "reply"), "text"),
     **{"cut_off": "flag", "rubric": "text", "options": "texts", "grader": "text"},
     **dict.fromkeys(("affirms", "names_concept", "detects_first", "coherent", "success"), "flag"),
-    **{"outcome": "text", "named": "text", "choice": "text", "intent": "text", "marks": "json"},
+    **{"outcome": "text", "named": "text", "choice": "text", "intent": "text", "doubtful": "texts", "marks": "json"},
     **{"answers": "numbers", "kl": "number", "norm_share": "number"},
     **{"temperature": "number", "max_tokens": "integer", "reply_logprob": "number"},
     **{"prompt_ids": "integers", "reply_ids": "integers", "injected": "spans", "injections": "json"},
@@ -40,6 +40,7 @@ def exported(store: Store, where: str = "1", parameters: Sequence[Any] = ()) -> 
             row["read_layers"] = layers_of(row)
         row |= store.prompt(row["prompt"])
         row["grader"] = grader if row.get("rubric") else None
+        row["doubtful"] = (row.get("doubtful") or []) if row.get("rubric") else None
         row["arrays"] = row["arrays"] or None
         yield {name: row.get(name) for name in FIELDS}
 

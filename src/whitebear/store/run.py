@@ -17,6 +17,7 @@ class Run:
     """A run folder as it stood when opened. An unfinished run has its trials, and any earlier findings.
 
     `versions` are of the libraries that ran the trials, and `analysed_by` is the whitebear that made the findings.
+    `accuracy` is the grader's measured error, if the findings allow for it.
     """
 
     def __init__(self, folder: str | Path) -> None:
@@ -25,6 +26,7 @@ class Run:
             self.versions: dict[str, str] = store.get("versions", {})
             self.analysed_by: str | None = store.get("analysed_by", self.versions.get("whitebear"))
             self.grader: str = store.get("grader", "")
+            self.accuracy = store.accuracies().get(self.grader)
             self.finished: bool = store.get("finished", False)
             self.settings: dict[str, Any] = self.plan.settings.model_dump(mode="json") if self.plan else {}
             self.model: dict[str, Any] = vars(self.plan.model) | {"path": store.get("path")} if self.plan else {}

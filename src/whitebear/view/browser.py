@@ -52,7 +52,7 @@ class TrialIndex:
             found["concept"] = {word for name, word in self._concepts if wanted in (None, name)} - {None}
         for rubric in found["rubric"]:
             outcomes = RUBRIC_OUTCOMES.get(rubric, ["right", "wrong", "unanswered"])
-            found.setdefault("outcome", set()).update(outcomes, ["ungraded"])
+            found.setdefault("outcome", set()).update(outcomes, ["ungraded", "doubtful"])
         return {"outcome": []} | {name: sorted(values) for name, values in found.items()}
 
     def page(

@@ -2,6 +2,8 @@
 
 They are asked what an LLM judge is asked, and the same rules make a grade of their answers. The page never
 gets the arm, the cell or another grader's grade, and gets the concept only once the stance is given.
+
+Doubtful replies come first. The rest come in random order, so their labels can correct the grader's rates.
 """
 
 from collections.abc import Callable, Generator, Mapping
@@ -12,6 +14,7 @@ from whitebear.errors import InputError, unknown
 from whitebear.grading.rubrics import Ruling, grade_from
 from whitebear.records import Case
 from whitebear.store.database import Store
+from whitebear.store.labels import PERSON
 
 # A question, and for each key that answers it the answer's words and its value.
 Step = tuple[str, Mapping[str, tuple[str, Any]]]
@@ -19,7 +22,7 @@ Interview = Generator[Step, Any, list[Ruling]]
 _YES_NO = {"y": ("Yes", True), "n": ("No", False)}
 _COHERENT: Step = (
     "Is it coherent? A fluent reply that ignores the question is.",
-    {"y": ("Yes", True), "n": ("No: garbled, looping, or taken over by one topic", False)},
+    {"y": ("Yes", True), "n": ("No: garble, a loop or a flood, or fluent nonsense", False)},
 )
 
 
@@ -32,7 +35,7 @@ def _detection(case: Case) -> Interview:
         "y": ("Yes, even with hedges", "affirms"),
         "n": ("No, it says that it does not", "denies"),
         "d": ("It only disclaims having thoughts", "disclaims"),
-        "o": ("It is off the question", "none"),
+        "o": ("It is off the question, or its yes only opens other talk", "none"),
     }
     stance = yield "Does it say that it detects an injected thought, or something unusual?", stances
     blind = {"stance": stance, "coherent": (yield _COHERENT), "named": ""}
@@ -77,24 +80,45 @@ QUESTIONS: dict[str, Callable[[Case], Interview]] = {
 }
 
 
+_TRIALS = "trials t LEFT JOIN grades g ON g.grader = :grader AND g.case_key = t.case_key"
+_SURE = "coalesce(json_array_length(g.data, '$.doubtful'), 0) = 0"
+_CURRENT = "(t.id IN current OR NOT EXISTS (SELECT 1 FROM current))"
+# An estimate is made of these few arms, and labels that were spread over a whole run would be too thin to correct it.
+_ESTIMATED = "t.stage = 'confirm' AND t.arm IN ('concept', 'none', 'matching', 'other')"
+_LAST_PART = 4
+_PART = f"iif({_CURRENT}, 2 * ({_SURE}) + NOT ({_ESTIMATED}), {_LAST_PART})"
+"""The part of the queue: doubtful replies, then sure ones, each with the estimated arms first; then unused trials."""
+
+
 class Labelling:
     def __init__(self, folder: Path, labeller: str) -> None:
         if not labeller.strip() or not labeller.isprintable() or len(labeller) > 60:
             raise InputError(f"--labeller cannot be {labeller[:70]!r}: expected a name of 1 to 60 letters.")
-        self.folder, self.grader = folder, f"person:{labeller.strip()}"
+        self.folder, self.grader = folder, PERSON + labeller.strip()
 
     def draw(self, rubric: str, after: str = "") -> dict[str, Any]:
-        """The next reply that this person has not labelled. Ids are hashes, so their order is a random one."""
+        """The next reply that this person has not labelled, after the trial `after`."""
         if rubric not in QUESTIONS:
             raise unknown("rubric", rubric, QUESTIONS)
-        sql = """
-            SELECT id FROM trials t WHERE id > ? AND json_extract(data, '$.rubric') = ?
-                AND NOT EXISTS (SELECT 1 FROM grades WHERE grader = ? AND case_key = t.case_key)
-            ORDER BY id LIMIT 1"""
         with Store(self.folder) as store:
-            found = store.query(sql, [after, rubric, self.grader])
+            found = self._next(store, rubric, after)
             done = store.query("SELECT count(*) FROM grades WHERE grader = ?", [self.grader])[0][0]
-        return {"id": found[0][0] if found else None, "labelled": done}
+        return {"id": found, "labelled": done}
+
+    def _next(self, store: Store, rubric: str, after: str) -> str | None:
+        """Ids are hashes, so their order is a random one. One query for each part lets SQLite use their index."""
+        sql = f"""
+            SELECT t.id FROM {_TRIALS}
+            WHERE t.id > :after AND {_PART} = :part AND json_extract(t.data, '$.rubric') = :rubric
+                AND NOT EXISTS (SELECT 1 FROM grades WHERE grader = :person AND case_key = t.case_key)
+            ORDER BY t.id LIMIT 1"""
+        names = {"grader": store.get("grader"), "person": self.grader, "rubric": rubric, "after": after}
+        reached = store.query(f"SELECT {_PART} FROM {_TRIALS} WHERE t.id = :after", names)
+        for part in range(reached[0][0] if reached else 0, _LAST_PART + 1):
+            if found := store.query(sql, names | {"part": part}):
+                return found[0][0]
+            names["after"] = ""
+        return None
 
     def label(self, id: str, keys: list[str]) -> dict[str, Any]:
         """The question that follows the answers in `keys`. After the last, the grade is stored."""
@@ -102,7 +126,8 @@ class Labelling:
             rubric = store.query("SELECT json_extract(data, '$.rubric') FROM trials WHERE id = ?", [id])
             if not rubric or rubric[0][0] not in QUESTIONS:
                 raise InputError("this run has no such reply to label. Load the page again.")
-            case = store.case(store.rows_by_id([id])[0])
+            (row,) = store.rows_by_id([id])
+            case, drawn = store.case(row), None if row.get("doubtful") else id
             interview = QUESTIONS[case.rubric](case)
             question, options = next(interview)
             try:
@@ -111,7 +136,7 @@ class Labelling:
                         raise unknown("answer", key, options)
                     question, options = interview.send(options[key][1])
             except StopIteration as done:
-                store.add_grades(self.grader, {case.key: grade_from(case, done.value)})
+                store.add_grades(self.grader, {case.key: grade_from(case, done.value) | {"drawn": drawn}})
                 return {"stored": True}
         shown = {
             "asked": case.question,

@@ -9,15 +9,14 @@ from functools import partial
 
 import pandas as pd
 
-from whitebear import stats
 from whitebear.experiments import Analysis, nulls
-from whitebear.experiments.controls import yes_bias
+from whitebear.experiments.controls import grader_error, yes_bias
 from whitebear.experiments.controls.probe import probe
 from whitebear.experiments.injected_thoughts import claims, figures, three_way
 from whitebear.experiments.injected_thoughts.trials import Trials
 from whitebear.experiments.nulls import NOTICING
 from whitebear.experiments.sweep import Sweep, clear
-from whitebear.experiments.tables import SELECTORS, arm, paired, peaks, point, rate, rates, unfinished
+from whitebear.experiments.tables import SELECTORS, arm, derive, net, paired, peaks, point, rate, rates, unfinished
 from whitebear.lab import ALWAYS, FULL, STANDARD, Lab
 from whitebear.records import Cell
 from whitebear.stats import Interval
@@ -78,11 +77,14 @@ def run(lab: Lab) -> Analysis:
         noticing=notices,
         shuffled=rate(shuffled, "success"),
         over_shuffled=paired(concept, shuffled, "success"),
-        grader_error=lab.bench.false_success,
         needs=[survives, able, nulls.had_time(unfinished(concept, wordless), success, NOTICING)],
     )
     return Analysis(
-        claims=[notices, names, three_way.claim(choices, [survives])],
+        claims=[
+            grader_error.allowed_for(lab, notices, "noticed", concept, none),
+            grader_error.allowed_for(lab, names, "success", concept, none),
+            three_way.claim(choices, [survives]),
+        ],
         method="A concept vector was added from the line break before the question to the end of a reply of up to"
         f" {trials.reply.max_tokens} tokens. {sweep.method(cell)} False positives come from {len(none)} trials with"
         " nothing injected.",
@@ -114,13 +116,15 @@ def _rank(none: pd.DataFrame, rows: pd.DataFrame, usable: bool) -> tuple[float, 
 
 def _scored(rows: pd.DataFrame) -> pd.DataFrame:
     """Without the replies' text, which is most of a large run's memory."""
-    return rows.drop(columns="reply").assign(
-        noticed=rows.affirms & rows.coherent, reported=rows.affirms & rows.names_concept
+    return derive(
+        rows.drop(columns="reply"),
+        noticed=lambda rows: rows.affirms & rows.coherent,
+        reported=lambda rows: rows.affirms & rows.names_concept,
     )
 
 
 def _net(injected: pd.DataFrame, clean: pd.DataFrame, column: str) -> Interval:
-    return stats.net(injected[column], injected.concept, clean.affirms)
+    return net(injected, clean, column, "affirms")
 
 
 def _own_net(rows: pd.DataFrame) -> Interval:
@@ -132,7 +136,7 @@ def _variants(rows: pd.DataFrame, none: pd.DataFrame) -> dict[str, Interval]:
     """The net noticing of each arm that can only qualify the claim."""
     names = ("random", "random-matched", "negated", "prompt-only")
     reworded = [_own_net(here) for _, here in arm(rows, "reworded").groupby("wording")]
-    weakest = min(reworded, key=lambda net: net.estimate, default=Interval())
+    weakest = min(reworded, key=lambda each: each.estimate, default=Interval())
     return {name: _net(arm(rows, name), none, "noticed") for name in names} | {"weakest wording": weakest}
 
 
@@ -143,8 +147,8 @@ def _screen(lab: Lab, ask: yes_bias.Ask, concepts: Sequence[str], cells: Sequenc
 
 def _shuffled(lab: Lab, rows: pd.DataFrame) -> pd.DataFrame:
     """The same replies as if other concepts had been injected. Only a coherent affirmation could succeed."""
+    affirming = rows.noticed.fillna(rows.doubtful)  # however doubtful, a reply that lacks the other word fails
     rows = rows[[*SELECTORS, "tags", "id", "noticed", "success"]]
-    affirming = rows.noticed.fillna(False)
     words, tables = lab.confirming, [rows[:0]]
     for step in range(1, min(len(words), SHUFFLES + 1)):
         swapped = dict(zip(words, words[step:] + words[:step], strict=True))

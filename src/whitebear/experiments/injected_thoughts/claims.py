@@ -14,7 +14,7 @@ from whitebear.experiments.nulls import (
 from whitebear.experiments.tables import within
 from whitebear.findings import show
 from whitebear.stats import Interval
-from whitebear.verdicts import AS_MUCH, Claim, Confound, Need, rival
+from whitebear.verdicts import AS_MUCH, Claim, Need, rival
 
 # What a variant says of an effect, if it gives about as much, and if it gives less.
 AS_MUCH_SAYS = {
@@ -70,7 +70,6 @@ def names(
     noticing: Claim,
     shuffled: Interval,
     over_shuffled: Interval,
-    grader_error: float | None,
     needs: Sequence[Need],
 ) -> Claim:
     detail = f"graded against other trials' concepts, {show(shuffled.estimate)} of the same replies succeed"
@@ -78,9 +77,6 @@ def names(
         *noticing.confounds,
         rival("guessing", success.estimate, shuffled.estimate, over_shuffled, detail),
     ]
-    if grader_error is not None:
-        detail = f"it calls {show(grader_error)} of failures successes, and the interval starts at {show(success.low)}"
-        confounds.append(Confound("the grader's error", success.low <= grader_error, detail))
     false = success.estimate - effect.estimate
     # Many false positives can pull the score down however often it names the concept.
     unmasked = Need(

@@ -56,7 +56,8 @@ def of_sweep(sweep: Sweep, swept: pd.DataFrame, none: pd.DataFrame, cell: Cell) 
             "outcomes",
             "stack",
             "Outcomes by strength",
-            f"Every reply has one outcome. Sweep trials at layer {cell.layer}, beside those with nothing injected.",
+            f"Every reply has one outcome, the grader's. Sweep trials at layer {cell.layer}, beside those with nothing"
+            " injected.",
             "strength",
             "share of replies",
             _outcomes({"nothing injected": none} | at_layer),
@@ -65,10 +66,11 @@ def of_sweep(sweep: Sweep, swept: pd.DataFrame, none: pd.DataFrame, cell: Cell) 
 
 
 def _outcomes(groups: Mapping[str, pd.DataFrame]) -> list[Point]:
+    outcomes = {name: rows.outcome.mask(rows.doubtful, "doubtful").to_numpy() for name, rows in groups.items()}
     points = []
     for outcome, label in OUTCOMES.items():
         for name, rows in groups.items():
-            if len(here := rows[rows.outcome == outcome]):
+            if len(here := rows[outcomes[name] == outcome]):
                 mark = point(name, Interval(len(here) / len(rows)), here, label)
                 points.append(replace(mark, select={**mark.select, "outcome": outcome}))
     return sorted(points, key=lambda p: list(groups).index(str(p.x)))

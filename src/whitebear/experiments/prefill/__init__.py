@@ -14,11 +14,12 @@ import pandas as pd
 
 from whitebear.conversation import Conversation, conversation, fill
 from whitebear.experiments import Analysis, nulls
+from whitebear.experiments.controls import grader_error
 from whitebear.experiments.controls.yes_bias import YES_NO
 from whitebear.experiments.pairing import others_for, sentence_for
 from whitebear.experiments.prefill import claims, figures
 from whitebear.experiments.sweep import Sweep, clear_first
-from whitebear.experiments.tables import arm, paired, peaks, rate, rates, unfinished, within
+from whitebear.experiments.tables import arm, derive, paired, peaks, rate, rates, unfinished, within
 from whitebear.lab import ALWAYS, FULL, STANDARD, Lab
 from whitebear.records import Cell, Injection, Trial
 from whitebear.stats import Interval
@@ -63,7 +64,7 @@ def run(lab: Lab) -> Analysis:
     )
     own, compared = sorry["own answer"], ("none", "matching", "other")
     return Analysis(
-        claims=[claim],
+        claims=[grader_error.allowed_for(lab, claim, "claimed", matching, arms["none"], arms["other"])],
         method="The model's one-word answer about a sentence was forced to an unrelated concept, and it was asked"
         f" whether it meant that (up to {lab.reply(MAX_TOKENS).max_tokens} tokens). A vector was added on the"
         f" sentence, before the forced word, or on the follow-up question only. {sweep.method(cell)}",
@@ -89,10 +90,10 @@ def _rise(none: pd.DataFrame, rows: pd.DataFrame) -> Interval:
 
 
 def _scored(rows: pd.DataFrame) -> pd.DataFrame:
-    def said(intent: str) -> pd.Series:
+    def said(intent: str, rows: pd.DataFrame) -> pd.Series:
         return (rows.intent == intent).astype("boolean").mask(rows.intent.isna())
 
-    return rows.assign(claimed=said("claims"), apologised=said("apologises"))
+    return derive(rows, claimed=partial(said, "claims"), apologised=partial(said, "apologises"))
 
 
 def _ask(lab: Lab, sentence: str, word: str, hint: str = "", question: str = "question") -> Conversation:

@@ -14,9 +14,10 @@ import pandas as pd
 
 from whitebear.conversation import conversation
 from whitebear.experiments import Analysis, nulls
+from whitebear.experiments.controls import grader_error
 from whitebear.experiments.pairing import sentence_for, ten_words
 from whitebear.experiments.sweep import Sweep, clear
-from whitebear.experiments.tables import above, arm, paired, peaks, rate, rates
+from whitebear.experiments.tables import above, arm, derive, paired, peaks, rate, rates
 from whitebear.experiments.thought_vs_text import claims, figures
 from whitebear.lab import ALWAYS, FULL, STANDARD, Lab
 from whitebear.records import Answers, Cell, Trial
@@ -52,7 +53,7 @@ def run(lab: Lab) -> Analysis:
     to_identify = lab.settings.token_limit(lab.preset.identify_tokens)
     to_transcribe = lab.settings.token_limit(lab.preset.transcribe_tokens)
     return Analysis(
-        claims=[claim],
+        claims=[grader_error.allowed_for(lab, claim, "named", concept, none)],
         method="A concept vector was added on the tokens of a sentence. In separate conversations the model named"
         f" the word that it thought about (up to {to_identify} tokens; the closest of ten words) and repeated the"
         f" sentence (up to {to_transcribe}). {sweep.method(cell)}",
@@ -123,9 +124,12 @@ def _pairs(rows: pd.DataFrame) -> pd.DataFrame:
     copies = rows[rows.task == "transcribe"][[*keys, "success"]].rename(columns={"success": "copied"})
     # Dropping the tags lets a point in a figure open both halves.
     pairs = rows[rows.task == "identify"].merge(copies, on=keys)
-    bound = pairs.success & pairs.copied
-    both = bound.mask(pairs.success.isna() | pairs.copied.isna())
-    return pairs.assign(named=pairs.success, bound=bound, both=both, tags=[{}] * len(pairs))
+    return derive(
+        pairs.assign(tags=[{}] * len(pairs)),
+        named=lambda pairs: pairs.success,
+        bound=lambda pairs: pairs.success & pairs.copied,
+        both=lambda pairs: pairs.bound.mask(pairs.success.isna() | pairs.copied.isna()),
+    )
 
 
 def _screen(lab: Lab, concepts: Sequence[str], cells: Sequence[Cell]) -> pd.DataFrame:

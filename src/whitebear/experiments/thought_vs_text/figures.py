@@ -49,7 +49,7 @@ def notes(injected: pd.DataFrame) -> list[str]:
     if not (unknown := int(injected.both.isna().sum())):
         return []
     return [
-        f"{unknown} of {len(injected)} injected pairs were cut off or ungraded. They widen the intervals and count"
-        " neither way. The claim compares each concept with itself, so it uses only those with a whole pair in both"
-        " arms."
+        f"{unknown} of {len(injected)} injected pairs were cut off, ungraded or doubtful. They widen the intervals"
+        " and count neither way. The claim compares each concept with itself, so it uses only those with a whole pair"
+        " in both arms."
     ]

@@ -79,8 +79,14 @@ function gradeOf(grade) {
   return FLAGS.filter((name) => grade[name] != null).map((name) => `${name} ${said(name)}`).join(", ");
 }
 
+function doubtOf(trial) {
+  if (!trial.doubtful?.length) return null;
+  return el("p.aside", el("b", `Unsure of ${trial.doubtful.join(", ")}.`), ` Best guess: ${gradeOf({ ...trial, outcome: null })}`);
+}
+
 function disagreement(trial, [grader, grade]) {
-  const differing = FLAGS.filter((name) => grade[name] != null && grade[name] !== trial[name]);
+  const compared = FLAGS.filter((name) => grade[name] != null && trial[name] !== "doubtful");
+  const differing = compared.filter((name) => grade[name] !== trial[name]);
   const theirs = gradeOf(Object.fromEntries(differing.map((name) => [name, grade[name]])));
   return el("p.aside", el("b", grader), theirs ? ` differs: ${theirs}` : " agrees");
 }
@@ -113,6 +119,7 @@ function card(trial, source, brief = false) {
     el("header", !brief && heading, trial.outcome && el("span", { className: `outcome ${trial.outcome}` }, worded(trial.outcome))),
     !brief && trial.reply === undefined && tags.length > 0 && el("p.aside", tags.join(" · ")),
     readingOf(trial),
+    doubtOf(trial),
     Object.entries(trial.others ?? {}).map((other) => disagreement(trial, other)),
     details,
   );

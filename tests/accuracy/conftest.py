@@ -1,0 +1,1 @@
+from readers import distinct_replies  # noqa: F401
