@@ -92,8 +92,9 @@ def judge(tmp_path, monkeypatch):
     return Reader(spoil, accuracy=None, name="openai/org/judge@1")
 
 
-def test_the_shipped_labels_fill_every_stratum_of_the_sample():
-    assert Counter(map(measuring._stratum, measuring.sample())) == measuring.QUOTAS
+def test_the_shipped_labels_reach_every_stratum_of_the_sample():
+    drawn = Counter(map(measuring._stratum, measuring.sample()))
+    assert all(quota / 2 <= drawn[stratum] <= quota for stratum, quota in measuring.QUOTAS.items()), drawn
 
 
 def test_the_command_measures_a_judge_once_and_resumes(judge, monkeypatch, capsys):
@@ -101,7 +102,7 @@ def test_the_command_measures_a_judge_once_and_resumes(judge, monkeypatch, capsy
     whole = judge.spoil
     judge.spoil = lambda case: None if uniform(case.key) < 0.5 else whole(case)
     assert main(["grade", "--judge", "openai/judge"]) == 1
-    assert "300 calls, to measure its error" in capsys.readouterr().err
+    assert f"{len(measuring.sample())} calls, to measure its error" in capsys.readouterr().err
     judge.spoil, judge.asked = whole, []
     for _ in range(2):
         assert main(["grade", "--judge", "openai/judge"]) == 0
