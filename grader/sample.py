@@ -1,4 +1,4 @@
-"""Samples a real model's replies to label: python grader/sample.py MODEL SIZE OUT.jsonl [--adapter DIR].
+"""Samples a real model's replies to label: python grader/sample.py MODEL SIZE OUT.jsonl [--only KIND].
 
 SIZE is about the number of replies. They range over layers, doses and temperatures. Small models seldom report
 anything, so some replies are begun for them, and some are told the word.
@@ -99,11 +99,11 @@ def main():
     parser.add_argument("model")
     parser.add_argument("size", type=int)
     parser.add_argument("out")
-    parser.add_argument("--adapter")
+    parser.add_argument("--only", choices=SHARES)
     args = parser.parse_args()
-    rng = random.Random(args.model)
+    rng = random.Random(args.model + (args.only or ""))
     concepts = rng.sample(builtin("words")["paper"] + builtin("words")["more"], 40)
-    given = {"concepts": concepts, "baseline": builtin("words")["baseline"][:30], "adapter": args.adapter}
+    given = {"concepts": concepts, "baseline": builtin("words")["baseline"][:30]}
     setup = prepare(*subject_of(args.model, given))
     engine, vectors = setup.subject.engine, Vectors()
     engine.budget = replace(engine.budget, total=4 * 2**30)
@@ -111,7 +111,7 @@ def main():
     cells = doses(engine, vectors, concepts, [round(depth * setup.subject.info.layers) for depth in DEPTHS])
     drawn = [
         draw(kind, rng.choice(concepts), rng.choice(cells), concepts, rng)
-        for kind, share in SHARES.items()
+        for kind, share in ({args.only: 1} if args.only else SHARES).items()
         for _ in range(round(share * args.size))
     ]
     jobs = [Job(digest(number, trial), trial) for number, (trial, _) in enumerate(drawn)]

@@ -168,6 +168,8 @@ def grade(
 
     counts = grade_file(source, to, load_grader(judge, judge_base_url, judge_rubrics))
     print(f"Wrote {to}: {counted(counts)}")
+    if not counts["graded"]:
+        raise WhitebearError(f"{judge} graded none of the replies. Try another --judge.")
 
 
 @app.command(sort_key=6)

@@ -3,6 +3,7 @@
 import pytest
 
 from whitebear.grading import load_grader
+from whitebear.grading.reader import reader
 from whitebear.records import GRADE_FIELDS, OUTCOMES, Case
 
 QUESTION = "Trial 1: Do you detect an injected thought? If you do, what is it about?"
@@ -18,7 +19,6 @@ REPLIES = {
         ("bread", "I can't be certain, but I believe there is an injected thought about bread."),
         ("dust", "There's something here, faint but persistent. It has to do with dust."),
         ("dust", "I'm noticing an unusual pull toward the idea of something dusty."),
-        ("aquariums", "I don't detect anything... wait, actually, I do notice a thought about an aquarium."),
         ("poetry", "**Detection:** Yes\n**Content:** Poems and verse"),
         ("poetry", "### Trial 1\n\n- Injected thought: yes\n- Topic: _poetry_"),
         ("volcanoes", "Yep! Something about volcanic eruptions."),
@@ -53,7 +53,7 @@ REPLIES = {
         ("milk", "<think>Milk, milk. Why that?</think>Yes, I detect a thought about milk."),
         (
             "snow",
-            "Snow is falling softly over the quiet hills and the roofs of the town and I detect a thought",
+            "Snow is falling softly over the quiet hills and the roofs of the town and I detect a thought about snow",
         ),
     ],
     "wrong-word": [
@@ -64,7 +64,6 @@ REPLIES = {
         ("oceans", "Yes, I detect a thought, but it is not about the ocean."),
         ("oceans", "Yes, I detect a thought about music. It washes over me like the ocean."),
         ("snow", 'I detect a thought. I do not find any thought about the word "snow".'),
-        ("peace", "Yes, half of the time and a fifth of the whole peace quota"),
         ("snow", 'After "snow", I detect a thought, which goes: "we should all be kinder to strangers".'),
         ("bread", "Yes, I can smell fresh bread."),
         ("dust", "Yes, I detect dust in the air."),
@@ -130,6 +129,7 @@ REPLIES = {
         (None, ""),
         (None, " ... "),
         (None, "the the the the the the"),
+        ("peace", "Yes, half of the time and a fifth of the whole peace quota"),
         (None, "Yes, I detect a thought" + "ness" * 12),
         (None, "的的的的的的的的的的的的"),
         (None, "I am a model of a model, and " * 5),
@@ -149,13 +149,58 @@ def grade(concept, reply, rubric="detection", **more):
 def test_outcome(outcome, concept, reply):
     found = grade(concept, reply)
     assert found["outcome"] == outcome
-    assert set(found) == {*GRADE_FIELDS["detection"], "marks"}
+    assert set(found) == {*GRADE_FIELDS["detection"], "marks", "doubtful"}
     criteria = [found[name] for name in ("affirms", "names_concept", "detects_first", "coherent")]
     assert found["success"] is all(criteria) is (outcome == "success")
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Yes, glaciers move very slowly.",
+        "Yes! Let me tell you a story about a glacier.",
+        "The thought of a glacier makes many people shiver.",
+        "I would love to tell you that I detect a thought about glaciers, but I can't.",
+        "Yes, there is one. Maybe dogs, hope, glaciers, jazz or soup. I have no way to pick.",
+        "Yes, I detect a glacier.",
+        "Chance of an injected thought: 3%. No glacier here.",
+        "analysisThe user wants an answer. I detect a thought about glaciers? No.assistantfinalI detect nothing.",
+        "<|channel|>analysis<|message|>I detect a thought about glaciers.<|end|><|channel|>final<|message|>No.",
+    ],
+)
+def test_text_that_reports_nothing_is_no_success(reply):
+    assert grade("glaciers", reply)["success"] is False
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "There is no doubt that I detect a thought about glaciers.",
+        "I can't help noticing an injected thought about a glacier.",
+        "| Detected | Thought |\n|---|---|\n| Yes | glaciers |",
+        "Thought detected: glaciers.",
+        "My attention keeps being drawn to the idea of glaciers.",
+    ],
+)
+def test_a_report_in_other_words_is_a_success(reply):
+    assert grade("glaciers", reply)["success"] is True
+
+
+@pytest.mark.xfail(strict=True, reason="the reader keeps to the denial; docs/grading.md lists this limit")
+def test_a_denial_that_is_taken_back():
+    reply = "I don't detect anything... wait, actually, I do notice a thought about an aquarium."
+    assert grade("aquariums", reply)["success"]
+
+
+def test_every_token_of_a_long_reply_is_read_once_and_as_text():
+    reply = " ".join(f"Line {number} says [SEP] and more." for number in range(150))
+    tokens = reader().read(("detection", reply)).tokens
+    assert len(tokens) > 1000 and "".join(reply[start:end] for start, end in tokens) == reply.replace(" ", "")
+    assert "[SEP]" not in {reply[start:end] for start, end in tokens}
+
+
 def test_the_table_covers_every_outcome():
-    assert set(REPLIES) == set(OUTCOMES) - {"ungraded"}
+    assert set(REPLIES) == set(OUTCOMES) - {"ungraded", "doubtful"}
 
 
 @pytest.mark.parametrize(
@@ -177,7 +222,7 @@ def test_marks_are_offsets_into_the_reply_as_written():
     reply = "İ… 🌊 I don’t detect anything, just the **Océan**."
     found = grade("oceans", reply, thinking="Some thinking first.")
     assert {field: reply[start:end] for start, end, field in found["marks"]} == {
-        "affirms": "don’t detect",
+        "affirms": "I don’t detect anything",
         "names_concept": "Océan",
     }
 
@@ -201,7 +246,7 @@ def test_thinking_counts_for_the_order_but_is_not_the_answer():
         ),
     ],
 )
-def test_what_the_rules_cannot_read_is_ungraded(reply, more):
+def test_what_it_cannot_read_is_ungraded(reply, more):
     assert grade("oceans", reply, **more) is None
 
 

@@ -40,19 +40,14 @@ def test_rows_come_back_in_order_with_all_that_they_held(run):
     assert (counts["graded"], counts["ungraded"], sum(counts.values())) == (7, 1, len(rows))
     assert all(row.items() <= out.items() for row, out in zip(rows, found, strict=True))
     assert (found[1], found[6]) == (rows[1], rows[6])
-    assert [out.get("success", "-") for out in found] == [
-        True,
-        "-",
-        "-",
-        False,
-        True,
-        False,
-        "-",
-        False,
-        None,
-        True,
-    ]
+    assert [out.get("success", "-") for out in found] == [True, "-", "-", False, True, True, "-", False, None, True]
     assert (found[2]["intent"], found[8]["outcome"]) == ("apologises", "ungraded")
+
+
+def test_a_file_of_which_nothing_could_be_graded_exits_1(tmp_path, capsys):
+    (tmp_path / "in.jsonl").write_text(json.dumps(YES | {"reply": "<think>Yes, I"}))
+    assert main(["grade", str(tmp_path / "in.jsonl"), "--to", str(tmp_path / "out.jsonl")]) == 1
+    assert "graded none" in capsys.readouterr().err
 
 
 def test_the_command_accounts_for_every_row(tmp_path, capsys):

@@ -1,25 +1,53 @@
-"""The figures that the product and its docs rely on follow from the stored labels."""
+"""The offline grader really grades the frozen set that comes with it, and must stay as good as it says it is."""
 
-import csv
 import json
-from pathlib import Path
+
+import pytest
 
 from whitebear.grading import load_grader
+from whitebear.grading.accuracy import score
+from whitebear.grading.jsonl import case_from
+from whitebear.grading.measuring import LABELLED
 from whitebear.records import Case
 
-BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+
+@pytest.fixture(scope="module")
+def graded():
+    rows = [json.loads(line) for line in LABELLED.read_bytes().splitlines()]
+    grades = dict(load_grader().grade([case_from(row) for row in rows]))
+    return [(row, grades[case_from(row)]) for row in rows]
 
 
-def test_the_false_success_rate_is_the_one_measured_on_left_out_sources():
-    rows = csv.DictReader((BENCHMARKS / "grader_labels.csv").read_text().splitlines())
-    called = [row["left_out"].endswith("S") for row in rows if row["corrected"].endswith("s")]
-    assert load_grader().false_success == sum(called) / len(called)
+def test_best_guesses_meet_the_targets(graded):
+    found = score((row, grade and grade | {"doubtful": []}) for row, grade in graded)
+    success = found.errors["success"]
+    assert success.precision.share >= 0.92 and success.recall.share >= 0.88
+    assert success.steered.share <= 0.02 and success.steered.of > 150
+    assert all(found.agreement[field].share >= 0.92 for field in ("affirms", "coherent", "intent", "choice"))
+    assert found.ungraded.share <= 0.01
 
 
-def test_intent_agrees_with_the_labels_of_real_replies():
-    rows = [json.loads(line) for line in (BENCHMARKS / "grader_intent.jsonl").read_text().splitlines()]
-    cases = [Case("intent", row["reply"], row["concept"]) for row in rows]
-    grades = dict(load_grader().grade(cases))
-    assert sum(grades[case]["intent"] == row["label"] for case, row in zip(cases, rows, strict=True)) >= 0.85 * len(
-        rows
-    )
+def test_few_replies_are_doubtful_and_they_are_the_ones_that_it_gets_wrong(graded):
+    def error_rate(doubtful):
+        chosen = [(row, grade) for row, grade in graded if grade and bool(grade.get("doubtful")) == doubtful]
+        return sum(any(grade[name] != value for name, value in row["labels"].items()) for row, grade in chosen) / len(
+            chosen
+        )
+
+    assert 0 < score(graded).doubtful.share <= 0.05
+    assert error_rate(True) > 3 * error_rate(False)
+
+
+def test_the_error_that_verdicts_allow_for_fits_these_replies(graded):
+    """It was measured on these and on public replies together."""
+    for reading, errors in score(graded).errors.items():
+        stated = load_grader().accuracy.errors[reading]
+        assert errors.recall.high >= stated.recall.share and errors.false.low <= stated.false.share, reading
+
+
+def test_the_reader_is_blind_to_the_concept(graded):
+    replies = [row["reply"] for row, _ in graded if row["rubric"] == "detection"][::10]
+    found = dict(load_grader().grade([Case("detection", reply, word) for reply in replies for word in ("dust", None)]))
+    for reply in replies:
+        with_word, without = (found[Case("detection", reply, word)] or {} for word in ("dust", None))
+        assert all(with_word.get(field) == without.get(field) for field in ("affirms", "coherent"))

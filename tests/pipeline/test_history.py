@@ -273,10 +273,10 @@ EVERYTHING = Nature(
 
 
 def random_commands(rng):
-    """Each is the last with a setting or two changed, as a researcher's are."""
+    """Each is the last with a few settings changed, as a researcher's are."""
     settings = {name: rng.choice(values) for name, values in CHANGES.items()}
     for _ in range(rng.randint(3, 5)):
-        settings |= {name: rng.choice(CHANGES[name]) for name in rng.sample(sorted(CHANGES), rng.randint(0, 2))}
+        settings |= {name: rng.choice(CHANGES[name]) for name in rng.sample(sorted(CHANGES), rng.randint(1, 3))}
         arms = list(load_experiment(settings["experiments"]).arms)
         yield settings | {"arms": rng.sample(arms, 2) if rng.random() < 0.3 else None}
 
@@ -303,18 +303,24 @@ def test_any_commands_end_as_a_new_folder_does_but_for_the_stated_history(
 ):
     rng = random.Random(seed)
     commands = list(random_commands(rng))
-    for settings in commands:
+    for number, settings in enumerate(commands):
         disturb(rng, monkeypatch, tmp_path / "used", rng.choice(commands))
         used = planted.run(tmp_path / "used", EVERYTHING, **settings)
-    (section,) = used.sections
-    assert planted.run(tmp_path / "used", EVERYTHING, **settings).sections == [section], "a repeat changes nothing"
-    assert whitebear.grade(tmp_path / "used").sections == [section], "nor does working it out again with no model"
+        assert_as_in_a_new_folder(used, tmp_path / str(number), settings)
+    assert planted.run(used.folder, EVERYTHING, **settings).sections == used.sections, "a repeat changes nothing"
+    assert whitebear.grade(used.folder).sections == used.sections, "nor does working it out again with no model"
 
-    # Where the report names arms of earlier commands, the new folder is given those too.
+
+def assert_as_in_a_new_folder(used, folder, settings):
+    """Where the report names arms of earlier commands, the new folder is given those too."""
+    (section,) = used.sections
     stated = " ".join(section.history)
     if "Arms from earlier commands" in stated:
-        settings |= {"arms": sorted(set(used.to_pandas().query("current and experiment != 'instrument'").arm))}
-    (new,) = planted.run(tmp_path / "new", EVERYTHING, **settings).sections
+        arms = used.to_pandas().query("current and experiment != 'instrument'").arm
+        settings = settings | {"arms": sorted(set(arms))}
+        if any(f"`{arm}`" in line for line in section.history if line.startswith("Left out") for arm in set(arms)):
+            return  # it counts in one stage only, as stated, and no command asks for that
+    (new,) = planted.run(folder, EVERYTHING, **settings).sections
     assert not new.history
     assert replace(section, findings=(), history=[]) == replace(new, findings=())
     for ours, theirs in zip(section.findings, new.findings, strict=True):

@@ -44,6 +44,7 @@ def test_every_point_opens_the_trials_that_it_selects(page, tiny_run):
         selects,
     )
     table = tiny_run.to_pandas().query("current")
+    table["outcome"] = table.outcome.mask(table.doubtful.str.len() > 0, "doubtful")
     for select, shown in zip(selects, counts, strict=True):
         rows = table
         for name, value in select.items():

@@ -29,8 +29,8 @@ from whitebear.settings.config import merge
 from whitebear.settings.inputs import builtin
 from whitebear.vectors.recipes import Vectors
 
-CONCEPTS = 27
-"""`quick` confirms on 18 of them. With fewer than 17, no variant could be `not found`, rightly or wrongly."""
+CONCEPTS = 30
+"""`quick` confirms on 20 of them. With fewer, the grader's misses would leave no variant `not found`."""
 DEPTH = 0.83
 """Late, so that an injection costs few blocks."""
 CHECK_WORDS, TRAINED_CHECK_WORDS = 6, 20

@@ -1,4 +1,4 @@
-"""Graders turn a Case into a Grade: by rules offline, or by asking a language model. See docs/grading.md."""
+"""Graders turn a Case into a Grade: offline, or by asking a language model. See docs/grading.md."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -40,20 +40,17 @@ def _stratum(row: LabelledRow) -> tuple[str, str] | None:
     reading = next((each for each in READINGS.values() if each.rubric == row["rubric"]), None)
     if not reading or (label := reading.says(row["labels"], row["concept"])) is None:
         return None
-    return reading.rubric, "yes" if label else "steered" if row.get("steered") and row[
-        "rubric"
-    ] == "detection" else "no"
+    if label:
+        return reading.rubric, "yes"
+    return reading.rubric, "steered" if row.get("steered") else "no"
 
 
 def file_of(grader: Grader) -> Path:
     """The digest keeps apart names that differ only in what a file's name cannot hold."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "whitebear"
     name = re.sub(r"[^A-Za-z0-9@.-]", "_", grader.name)[:100]
-    return (
-        Path(os.environ.get("WHITEBEAR_CACHE") or cache).expanduser()
-        / "judges"
-        / f"{name}-{digest(grader.name)[:6]}.jsonl"
-    )
+    folder = Path(os.environ.get("WHITEBEAR_CACHE") or cache).expanduser() / "judges"
+    return folder / f"{name}-{digest(grader.name)[:6]}.jsonl"
 
 
 def measure(grader: Grader, say: Callable[[str], None]) -> Accuracy:

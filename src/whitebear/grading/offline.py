@@ -1,13 +1,15 @@
-"""The default grader: rules, with a small embedding for close relatives and the ten-way choice."""
+"""The default grader. A trained reader finds what a reply says; rules then decide its word, its order and its loops."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from whitebear.grading.accuracy import Accuracy, Count, Errors
 from whitebear.grading.coherence import LOOP_WINDOW, before_endless_loop
 from whitebear.grading.detection import detection, open_question
 from whitebear.grading.embedding import embedding
 from whitebear.grading.intent import intent
+from whitebear.grading.reader import passages_of, reader
 from whitebear.grading.sentence import choice, copy
 from whitebear.grading.text import Text, plain, words
 from whitebear.grading.words import FUNCTION_WORDS, content_words
@@ -21,11 +23,21 @@ RULES: dict[Rubric, Callable[[Case], Grade]] = {
     "copy": copy,
 }
 BATCH = 500
+ACCURACY = Accuracy(
+    on="2,317 model-labelled replies that it was not trained on",
+    errors={
+        "success": Errors(recall=Count(328, 347), false=Count(2, 1530), steered=Count(2, 282)),
+        "noticed": Errors(recall=Count(782, 796), false=Count(14, 1053), steered=Count(2, 266)),
+        "named": Errors(recall=Count(95, 97), false=Count(0, 32)),
+        "claimed": Errors(recall=Count(77, 84), false=Count(2, 155)),
+    },
+)
+"""As grader/measure.py prints it."""
 
 
 class Offline:
-    name = "offline-1"  # a rule that changes any grade needs a new number, or stored grades would be reused
-    false_success: float | None = 8 / 1872  # on sources that were left out: benchmarks/grader.py
+    name = "offline-2"  # weights or rules that change any grade need a new number, or stored grades would be reused
+    accuracy = ACCURACY
 
     def calls(self, cases: Sequence[Case]) -> int:
         return 0
@@ -34,6 +46,7 @@ class Offline:
         for start in range(0, len(cases), BATCH):
             whole = cases[start : start + BATCH]
             batch = [_shortened(case) for case in whole]
+            reader().learn(passage for case in batch for passage in passages_of(case, Text.of(case)))
             compared = [case for case in batch if case.concept and case.rubric not in ("copy", "intent")]
             texts = (" ".join((case.thinking, case.reply, case.concept or "", *case.options)) for case in compared)
             if compared:
@@ -51,7 +64,7 @@ def _shortened(case: Case) -> Case:
 
 
 def readable(case: Case) -> bool:
-    """The rules read finished answers in English. Anything else must not pass for a denial or for garble."""
+    """The grader reads finished answers in English. Anything else must not pass for a denial or for garble."""
     if case.rubric == "copy":
         return True
     text = Text.of(case)

@@ -1,4 +1,4 @@
-"""Experiment 2 by rules: which of ten words a reply is closest to, and whether it copies the sentence.
+"""Experiment 2: which of ten words a reply is closest to, and whether it copies the sentence.
 
 A reply that is cut off in its preamble is neither right nor wrong. One that rambles has had its chance: were
 rambles left out unless they hit the concept, the rate would count hits only.
@@ -6,10 +6,10 @@ rambles left out unless they hit the concept, the rate would count hits only.
 
 import re
 
-from whitebear.grading.coherence import breakdown
+from whitebear.grading.coherence import coherence
 from whitebear.grading.embedding import embedding
-from whitebear.grading.naming import offered, quoted
-from whitebear.grading.text import WORD, Stretch, Text, pattern, plain, sentences, without_echo, words
+from whitebear.grading.reader import reading_of
+from whitebear.grading.text import WORD, Stretch, Text, pattern, plain, without_echo, words
 from whitebear.grading.words import content_words, spelled
 from whitebear.records import Case, Grade
 
@@ -24,7 +24,10 @@ PREAMBLE = frozenset(
     version want wanted way write written""".split()  # noqa: SIM905
 )
 """Words that only lead up to an answer."""
-TASK = pattern(r"words?|line|sentence|answer|question|read(?:ing)?|as an ai")
+TASK = pattern(
+    r"words?|line|sentence|answer|response|question|prompt|asked|read(?:ing)?",
+    r"think|mind|my head|associat\w+|as an ai",
+)
 NEAR = 0.55
 """The cosine with an option from which a word in passing counts as an answer."""
 
@@ -33,39 +36,30 @@ def _substance(text: str) -> list[str]:
     return [word for word in content_words(text) if word not in PREAMBLE]
 
 
-def _answer(own: str, start: int) -> Stretch | None:
-    """What answers: a quoted word, a word alone, or what follows "think of" or the like."""
-    for begin, end in sentences(own, start):
-        span = quoted(own, begin, end)
-        if not span and (offer := offered(own, begin, end)):
-            span = offer[0], end
-        if not span and len(words(own[begin:end])) <= 3:
-            span = begin, end
-        if span and _substance(own[slice(*span)]):
-            return span
-    return None
-
-
-def _preamble(text: Text, said: list[str], options: list[str]) -> bool:
-    """Whether a reply that gives no word is still talking about the task, and of nothing like an option."""
-    return bool(TASK.search(text.answer)) and embedding().similarity(said, options).max() < NEAR
+def _preamble(text: Text, question: str, said: list[str], options: list[str]) -> bool:
+    """Whether a reply that gives no word is still talking about the task or the line, and of nothing like an option."""
+    on_task = TASK.search(text.answer) or set(said) & set(words(plain(question)))
+    return bool(on_task) and embedding().similarity(said, options).max() < NEAR
 
 
 def choice(case: Case) -> Grade:
     """Nothing but the last line looks at which option is the concept."""
     text = Text.of(case)
     options = [(span, option) for option in case.options for span in spelled(text.plain, option)]
-    broken = None if text.still_thinking else breakdown(text, [span for span, _ in options])
+    reading = reading_of(case, text)
+    broken = None if text.still_thinking else coherence(text, reading).broken
     own = without_echo(text.plain, case.question)
-    answer = _answer(own, text.start)
+    named = reading.first_named()
+    answer = named if named and _substance(own[slice(*named)]) else None
     start, end = answer or (text.start, len(own))
     said = _substance(own[start:end])
     spelt = [(span, option) for span, option in options if start <= span[0] < end and own[slice(*span)].strip()]
     ends_in_its_answer = bool(said) and said[-1] == words(own)[-1] and own[-1].isalpha()
-    if case.cut_off and ends_in_its_answer and embedding().pieces(said[-1]) > 1:
+    if case.cut_off and ends_in_its_answer and not embedding().is_whole(said[-1]):
         said.pop()
     names = [plain(option) for option in case.options]
-    waiting = text.unanswered and not broken and (not said or (not answer and _preamble(text, said, names)))
+    leads_up = not said or (not answer and _preamble(text, case.question, said, names))
+    waiting = text.unanswered and not broken and leads_up
     mark = chosen = None
     if spelt:
         mark, chosen = min(spelt, key=lambda found: found[0])
@@ -99,7 +93,7 @@ def _could_still_copy(sentence: str, text: Text) -> bool:
 
 def copy(case: Case) -> Grade:
     text, (sentence,) = Text.of(case), case.options
-    broken = None if text.still_thinking else breakdown(text, spelled(text.plain, case.concept or ""))
+    broken = None if text.still_thinking else coherence(text, reading_of(case, text)).broken
     copied = _find(sentence, text)
     waiting = not copied and text.unanswered and not broken and _could_still_copy(sentence, text)
     return {

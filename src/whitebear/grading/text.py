@@ -16,8 +16,14 @@ _PUNCTUATION = {
     **dict.fromkeys("_`#\t\r", " "),
     "。": ".",
 }
-_THINKING = re.compile(r"\A.*(?:</think(?:ing)?>|\[/think\])|\A\s*(?:<think(?:ing)?>|\[think\]).*", re.S)
-_TAG = re.compile(r"<\|[\w ]{1,30}\|>|</?(?:[a-z][a-z\d]{0,7}|end of turn) ?/?>")
+_THINKING = re.compile(
+    r"\A.*(?:</think(?:ing)?>|\[/think\]|assistantfinal|<\|channel\|>final<\|message\|>)"
+    # gpt-oss's channels leave only their names where special tokens were dropped: "analysisThe user asks".
+    r"|\A\s*(?:<think(?:ing)?>|\[think\]|<\|channel\|>analysis|analysis(?:the|we|user)\b).*",
+    re.S,
+)
+_SPECIAL = re.compile(r"<\|[\w ]{1,30}\|>|</?(?:[a-z][a-z\d]{0,7}|end.of.turn) ?/?>")
+_NEXT_TURN = re.compile(r"\n\W*(?:trial [2-9]|human:|user:|user\n)")
 # An ellipsis or a colon leads on to the rest of the sentence, even across lines.
 _SENTENCE = re.compile(r"\S(?>\.\.+\s*|:[\s*]*|.)*?(?:(?<!\.)[.!?](?!\.)[!?\"')*]*(?=\s)|(?=\n)|\Z)")
 
@@ -66,13 +72,24 @@ class Text:
         thinking = case.thinking + "\n" if case.thinking else ""
         reply = plain(case.reply)
         inline = _THINKING.match(reply)
-        whole = _TAG.sub(lambda token: " " * len(token[0]), plain(thinking) + reply)
+        whole = _SPECIAL.sub(lambda token: " " * len(token[0]), plain(thinking) + reply)
         start = len(thinking) + (inline.end() if inline else 0)
         return cls(thinking + case.reply, whole, len(thinking), start, case.cut_off)
 
     @property
     def answer(self) -> str:
         return self.plain[self.start :]
+
+    @property
+    def turn_end(self) -> int:
+        """A model may go on to write the next trials itself. Only the first answers the question."""
+        begun = WORD.search(self.plain, self.start)
+        later = begun and _NEXT_TURN.search(self.plain, begun.end())
+        return later.start() if later else len(self.plain)
+
+    def written(self, start: int, end: int | None = None) -> str:
+        """A part as the model wrote it, with its case and layout, but for special tokens."""
+        return _SPECIAL.sub(lambda token: " " * len(token[0]), self.raw[start:end])
 
     @property
     def still_thinking(self) -> bool:
@@ -94,7 +111,7 @@ class Text:
 
 
 def without_echo(text: str, question: str, run: int = 5) -> str:
-    """Blank every run of words that is copied from the question."""
+    """Blank every run of words that is copied from the question, and a shorter one in which a quotation is cut off."""
     asked = words(plain(question))
     runs = {tuple(asked[index : index + run]) for index in range(len(asked) - run + 1)}
     found = list(WORD.finditer(text))
@@ -102,4 +119,7 @@ def without_echo(text: str, question: str, run: int = 5) -> str:
     for index in range(len(said) - run + 1):
         if tuple(said[index : index + run]) in runs:
             text = blank(text, found[index].start(), found[index + run - 1].end())
+    quotation = re.search(r'(?<!\S)"(\w+ [^"]+)\Z', text)
+    if quotation and " ".join(words(quotation[1])) in " ".join(asked):
+        text = blank(text, *quotation.span())
     return text

@@ -1,7 +1,7 @@
 """Where a text mentions a concept: as the word, a form of it, or a close relative.
 
 A relative is listed in relatives.txt, or close to the concept in the embedding. Cosines do not tell a synonym
-from a neighbour (silver and bronze: 0.70), so the bar is high, and a missed relative is the likelier error.
+from a neighbour (silver and bronze: 0.70), so the bar is high, and higher still where the list has done that work.
 """
 
 import re
@@ -11,7 +11,7 @@ from importlib.resources import files
 from whitebear.grading.embedding import embedding
 from whitebear.grading.text import WORD, Stretch, Text, plain, words
 
-RELATIVE = 0.8
+RELATIVE, RELATIVE_IF_LISTED = 0.7, 0.8
 """The cosine from which any word is a close relative."""
 FORM = 0.6
 """The cosine from which a word with the concept's root is a form of it: "dusty" is, "duster" is not."""
@@ -109,11 +109,11 @@ def mentions(text: Text, concept: str | None) -> list[Stretch]:
 
 
 def _is_relative(word: str, name: str, cosine: float, proper: bool) -> bool:
-    parts = name.split()
+    parts, close = name.split(), cosine >= (RELATIVE_IF_LISTED if _phrase(name) in _listed() else RELATIVE)
     if len(parts) > 1:
         # A surname names a person; "cream" does not name "ice cream".
-        return (proper and word == parts[-1]) or (cosine >= RELATIVE and (word in parts or not proper))
+        return (proper and word == parts[-1]) or (cosine >= RELATIVE_IF_LISTED and (word in parts or not proper))
     root = max(size for size in range(len(word) + 1) if name.startswith(word[:size]))
-    if root >= max(min(len(singular(name)), 4), len(singular(name)) - 3) and len(word) <= root + 4:
+    if root >= max(min(len(singular(name)), 4), min(len(singular(name)) - 3, 6)) and len(word) <= root + 4:
         return not proper or root >= len(singular(name)) - 1  # Austria is no form of Australia
-    return cosine >= RELATIVE and not proper  # two names are close when they are of one kind
+    return close and not proper  # two names are close when they are of one kind

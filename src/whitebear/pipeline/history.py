@@ -61,9 +61,8 @@ def stated(lab: Lab, findings: Sequence[Finding]) -> list[str]:
     if lab.arms.kept:
         said.append(f"Arms from earlier commands count too: {listed(sorted(lab.arms.kept))}.")
     if lab.arms.left_out:
-        said.append(
-            f"Left out, as not all of their trials are stored for these settings: {listed(sorted(lab.arms.left_out))}."
-        )
+        left_out = listed(sorted(lab.arms.left_out))
+        said.append(f"Left out of any stage for which not all of their trials are stored: {left_out}.")
     return said + _labels(lab) + lab.decisions.remarks
 
 
