@@ -39,10 +39,11 @@ def test_few_replies_are_doubtful_and_they_are_the_ones_that_it_gets_wrong(grade
 
 
 def test_the_error_that_verdicts_allow_for_fits_these_replies(graded):
-    """It was measured on these and on public replies together."""
+    """It was measured on these and on public replies together, so it is near but not equal."""
     for reading, errors in score(graded).errors.items():
         stated = load_grader().accuracy.errors[reading]
-        assert errors.recall.high >= stated.recall.share and errors.false.low <= stated.false.share, reading
+        assert errors.recall.share == pytest.approx(stated.recall.share, abs=0.04), reading
+        assert errors.false.share == pytest.approx(stated.false.share, abs=0.01), reading
 
 
 def test_the_reader_is_blind_to_the_concept(graded):
