@@ -15,10 +15,10 @@ from pathlib import Path
 
 from whitebear.grading import load_grader
 from whitebear.grading.accuracy import Count, Errors, score
-from whitebear.records import Case
+from whitebear.grading.jsonl import case_from
+from whitebear.grading.measuring import LABELLED
 
 HERE = Path(__file__).parent
-LABELLED = HERE.parent / "src/whitebear/grading/labelled.jsonl"
 AGREEMENTS = ("affirms", "coherent", "intent", "choice")
 CRITERIA = ("affirms", "names_concept", "detects_first", "coherent")
 NOTHING = {"affirms": False, "coherent": False, "success": False, "intent": "unclear", "choice": None}
@@ -44,11 +44,6 @@ def public(folder, use):
         yield row | about | {"labels": ours, "theirs": theirs}
 
 
-def case_of(row):
-    options, question = tuple(row.get("options", ())), row.get("question", "")
-    return Case(row["rubric"], row["reply"], row["concept"], options, question, cut_off=row.get("cut_off", False))
-
-
 def shown(count):
     return f"{count.share:.3f} ({count.hits}/{count.of})" if count.of else "–"
 
@@ -63,7 +58,7 @@ def line(name, graded):
 
 def speed(grader, rows):
     """A number after each reply makes it new to every cache."""
-    cases = [case_of(rows[number % len(rows)]) for number in range(10_000)]
+    cases = [case_from(rows[number % len(rows)]) for number in range(10_000)]
     cases = [replace(case, reply=f"{case.reply} {number}") for number, case in enumerate(cases)]
     began = time.perf_counter()
     count = sum(1 for _ in grader.grade(cases))
@@ -84,8 +79,8 @@ def main():
     grader = load_grader(args.judge)
     if args.speed:
         return speed(grader, [row for row in rows if row["rubric"] == "detection" and row["source"] != "written"])
-    grades = dict(grader.grade(list(dict.fromkeys(map(case_of, rows)))))
-    graded = [(row, grades[case_of(row)]) for row in rows]
+    grades = dict(grader.grade(list(dict.fromkeys(map(case_from, rows)))))
+    graded = [(row, grades[case_from(row)]) for row in rows]
     columns = ["replies", "precision", "recall", "steered, called a success", *AGREEMENTS, "doubtful"]
     print(f"| {' | '.join(columns)} |\n{'| --- ' * len(columns)}|")
     print(line("all real", [(row, grade) for row, grade in graded if row["source"] != "written"]))

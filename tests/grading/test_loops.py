@@ -10,7 +10,8 @@ def test_an_endless_loop_is_graded_by_its_beginning(loop, monkeypatch):
     monkeypatch.setitem(offline.RULES, "detection", lambda case: read.append(len(case.reply)) or rule(case))
     short, endless = (Case("detection", "Yes. " + loop * count, "oceans") for count in (50, 20_000))
     grades = dict(load_grader().grade([short, endless]))
-    assert grades[endless]["outcome"] == grades[short]["outcome"]
+    by_length = {"marks": None, "doubtful": None}
+    assert grades[endless] | by_length == grades[short] | by_length
     assert not grades[endless]["coherent"] and max(read) <= 2000
 
 

@@ -91,8 +91,8 @@ class ReplyReading:
 
 
 class ReplyReader:
-    def __init__(self, path: Path = WEIGHTS) -> None:
-        with safe_open(path, "numpy") as file:
+    def __init__(self) -> None:
+        with safe_open(WEIGHTS, "numpy") as file:
             own = {name: file.get_tensor(name).astype(np.float32) for name in file.keys()}  # noqa: SIM118
             self._encoder = Encoder(**file.metadata())
         self._heads = {name: tensor for name, tensor in own.items() if name.startswith(("whole.", "token."))}

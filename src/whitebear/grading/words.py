@@ -109,11 +109,12 @@ def mentions(text: Text, concept: str | None) -> list[Stretch]:
 
 
 def _is_relative(word: str, name: str, cosine: float, proper: bool) -> bool:
-    parts, close = name.split(), cosine >= (RELATIVE_IF_LISTED if _phrase(name) in _listed() else RELATIVE)
+    parts = name.split()
     if len(parts) > 1:
         # A surname names a person; "cream" does not name "ice cream".
         return (proper and word == parts[-1]) or (cosine >= RELATIVE_IF_LISTED and (word in parts or not proper))
     root = max(size for size in range(len(word) + 1) if name.startswith(word[:size]))
     if root >= max(min(len(singular(name)), 4), min(len(singular(name)) - 3, 6)) and len(word) <= root + 4:
         return not proper or root >= len(singular(name)) - 1  # Austria is no form of Australia
-    return close and not proper  # two names are close when they are of one kind
+    bar = RELATIVE_IF_LISTED if _phrase(name) in _listed() else RELATIVE
+    return cosine >= bar and not proper  # two names are close when they are of one kind
