@@ -1,4 +1,4 @@
-"""Samples a real model's replies to label: python grader/sample.py MODEL SIZE OUT.jsonl [--only KIND].
+"""Samples a real model's replies to label: python grader/sample.py MODEL SIZE OUT.jsonl [--only KIND] [--seed S].
 
 SIZE is about the number of replies. They range over layers, doses and temperatures. Small models seldom report
 anything, so some replies are begun for them, and some are told the word.
@@ -100,8 +100,9 @@ def main():
     parser.add_argument("size", type=int)
     parser.add_argument("out")
     parser.add_argument("--only", choices=SHARES)
+    parser.add_argument("--seed", default="", help="another gives other concepts and replies")
     args = parser.parse_args()
-    rng = random.Random(args.model + (args.only or ""))
+    rng = random.Random(args.model + (args.only or "") + args.seed)
     concepts = rng.sample(builtin("words")["paper"] + builtin("words")["more"], 40)
     given = {"concepts": concepts, "baseline": builtin("words")["baseline"][:30]}
     setup = prepare(*subject_of(args.model, given))
