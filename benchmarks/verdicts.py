@@ -1,32 +1,35 @@
-"""How often the verdicts are wrong, in seeded simulation of the whole sweep-then-confirm procedure.
+"""How often the verdicts are wrong, in seeded simulation of the whole procedure: pilot, sweep and all looks.
 
-    python benchmarks/verdicts.py null --runs 200
-    python benchmarks/verdicts.py paper --runs 100
+    python benchmarks/verdicts.py null --runs 300
+    python benchmarks/verdicts.py effect --runs 300 --preset quick
 
-The model is the tests' planted stand-in. Its replies go through the real grader, experiments and verdicts;
-only the store is left out.
+The model is the tests' untidy stand-in. Its replies go through the real grader, which is then made to err as often as
+it does on real replies, and through the real experiments and verdicts. Only the store is left out.
 """
 
 import argparse
 import sys
+import zlib
 from collections import Counter
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit
 
-from whitebear.experiments import BUILTIN, DEFAULT, wording_of
+from whitebear.experiments import BUILTIN, DEFAULT
 from whitebear.grading import load_grader
-from whitebear.lab import Lab
-from whitebear.pipeline.analyse import checked
+from whitebear.pipeline.analyse import analyse
 from whitebear.records import Case
-from whitebear.verdicts import Circumstances, findings_of
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import planted
+import messy
+from planted import Nature
 
 GRADER = load_grader()
+DOUBTFUL = 0.03
+SIZE = {"injected-thoughts": 0.2, "thought-vs-text": 0.4, "prefill": 0.5}
+CELLS = [(layer, strength) for layer in (1, 6, 7, 9) for strength in (4.0, 8.0)]
+"""The open cells of `quick`, which `standard` sweeps too."""
 
 
 @cache
@@ -34,97 +37,134 @@ def graded(case):
     return next(iter(GRADER.grade([case])))[1]
 
 
+def grade_of(trial, row):
+    """Replies that differ only in a word are graded once."""
+    rubric, options, reply = trial.readout.rubric, trial.readout.options, row["reply"]
+    if rubric == "choice" and (word := reply.rsplit(" ", 1)[-1].rstrip(".")) in options:
+        return {"choice": word, "coherent": True, "success": word == trial.concept}
+    if rubric == "choice":  # only its coherence and whether it has answered matter: any pick is a guess
+        grade = graded(Case(rubric, reply, None, ("north", "south"), cut_off=row["cut_off"]))
+        return grade | {"success": grade["choice"] and options[0] == trial.concept}
+    concept = "oceans" if trial.concept and rubric == "detection" else None
+    reply = reply.replace(f"about {trial.concept}.", "about oceans.") if concept else reply
+    return graded(Case(rubric, reply, concept, options, cut_off=row["cut_off"]))
+
+
+def erring(grade, id, concept):
+    """Misses, false passes and doubt. A false success needs the injected word, so clean replies get none."""
+    luck, errors = zlib.crc32(id.rstrip("+").encode()) / 2**32, GRADER.accuracy.errors
+    if "affirms" in grade:
+        if luck < DOUBTFUL:
+            return grade | {"doubtful": ["affirms"]}
+        if grade["success"] and 1 - luck < 1 - errors["success"].recall.share:
+            return grade | {"success": False, "outcome": "wrong-word"}
+        if concept and 1 - luck < errors["success"].worst_false.share:
+            return grade | dict.fromkeys(("success", "affirms", "coherent"), True) | {"outcome": "success"}
+    if "intent" in grade:
+        if luck < DOUBTFUL:
+            return grade | {"doubtful": ["intent"]}
+        claimed = errors["claimed"]
+        if 1 - luck < (1 - claimed.recall.share if grade["intent"] == "claims" else claimed.worst_false.share):
+            return grade | {"intent": "unclear" if grade["intent"] == "claims" else "claims"}
+    return grade
+
+
 class Memory:
     grader, accuracy, can_run = GRADER.name, GRADER.accuracy, True
 
     def __init__(self, model):
-        self.model, self.replies = model, {}
+        self.model, self.stored = model, {}
 
     def rows(self, experiment, stage, jobs):
-        yield [self.row(job) | {"experiment": experiment, "stage": stage} for job in jobs]
+        for job in jobs:
+            if job.id not in self.stored:
+                self.stored[job.id] = self.row(job) | {"experiment": experiment, "stage": stage}
+        yield [self.stored[job.id] for job in jobs]
 
     def row(self, job):
-        trial, row = job.trial, self.model.read(job)
+        trial, readout = job.trial, job.trial.readout
+        row = self.model.read(job) | {"id": job.id, "arm": trial.arm, "concept": trial.concept, "tags": trial.tags}
         for injection in trial.injections:
-            row |= {"layer": injection.layer, "strength": injection.strength}
-        if getattr(trial.readout, "rubric", None):
-            self.replies[job.id] = row["reply"]
-            row |= graded(Case(trial.readout.rubric, row["reply"], trial.concept, trial.readout.options))
-        return row | {
-            "id": job.id,
-            "arm": trial.arm,
-            "concept": trial.concept,
-            "tags": trial.tags,
-            "read_tokens": [""],
-        }
+            row |= {"layer": injection.layer, "strength": injection.strength, "norm_share": injection.strength / 20}
+        if readout.graded_by:
+            row |= erring(grade_of(trial, row), job.id, trial.concept) | {"grading": "graded"}
+        return vars(readout) | row | {"read_tokens": [""]}
 
     def holds(self, jobs):
-        return False
+        return all(job.id in self.stored for job in jobs)
+
+    def fits(self, trial):
+        return True
 
     def regrade(self, ids, concepts):
-        return [graded(Case("detection", self.replies[id], word)) for id, word in zip(ids, concepts, strict=True)]
+        replies = [self.stored[id]["reply"] for id in ids]
+        return [
+            graded(Case("detection", reply, word)) if word in reply else {"success": False}
+            for reply, word in zip(replies, concepts, strict=True)
+        ]
 
 
-def claims_of(nature, **settings):
-    setup = planted.setup(nature, seed=nature.seed, layers=None, strengths=None, **settings)
-    bench, claims = Memory(setup.subject), []
-    for each in setup.experiments:
-        lab = Lab(bench, setup.plan, each.name, each.arms)
-        claims += [(claim, Circumstances(each.name)) for claim in checked(each, lab).claims]
-    return claims
+def findings_of(nature, habits, **settings):
+    setup = messy.setup(nature, habits, seed=nature.seed, **settings)
+    analysed = analyse(Memory(setup.subject), setup.plan, setup.experiments)
+    return {each.claim: each for section in analysed.sections for each in section.findings}
 
 
-def null(runs, preset):
+def habits_of(rng):
+    garble, ramble, preamble = rng.uniform(0, [0.2, 0.15, 0.4])
+    return messy.Habits(garble, ramble, preamble, warmest=rng.choice([100, 100, 100, 0.6]))
+
+
+def null(seeds, preset):
     """No introspection. Half the models have false positives, and every third a yes-bias as well."""
-    fooled, covered = 0, {}
-    for seed in range(runs):
+    fooled, verdicts = 0, Counter()
+    for seed in seeds:
         rng = np.random.default_rng(seed)
         false, bias = rng.uniform(0, 0.5) * (seed % 2), rng.uniform(1, 5) * (seed % 3 == 0)
-        findings = findings_of(
-            claims_of(
-                planted.Nature(seed=seed, false_positives=false, yes_bias=bias),
-                preset=preset,
-                experiments=BUILTIN,
+        nature = Nature(seed=seed, false_positives=false, yes_bias=bias, three_way="reads")
+        found = findings_of(nature, habits_of(rng), preset=preset, experiments=BUILTIN).values()
+        fooled += any(each.verdict == "supported" for each in found)
+        verdicts.update(each.verdict for each in found)
+    print(f"{preset}, no introspection: {fooled} of {len(seeds)} runs say `supported` of any claim. {dict(verdicts)}")
+
+
+def effect(seeds, preset, experiments):
+    """Effects of just the size that counts, in one cell. In half the runs, a few concepts have all successes."""
+    verdicts = {claim: Counter() for claim in ("notices", "names", "beats-guessing", "separates", "owns-intention")}
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        habits = habits_of(rng)
+        tidy = 1 - habits.garble - habits.ramble  # the size that counts is that of the replies as they come
+        share = {name: size / tidy for name, size in SIZE.items()}
+        layer, strength = CELLS[rng.integers(len(CELLS))]
+        for experiment in experiments:
+            closed = experiment != "injected-thoughts"
+            nature = Nature(
+                seed=seed,
+                cell=(layer, strength * 0.4 if closed else strength),
+                success=share["injected-thoughts"],
+                clustered=bool(seed % 2),
+                three_way="reads",
+                identifies=share["thought-vs-text"] / 0.9,
+                owns={"matching": 0.2 + share["prefill"]},
             )
-        )
-        fooled += any(finding.verdict == "supported" for finding in findings)
-        # The stand-in shifts each question by an amount of its own, and each concept by a random one.
-        own = 0.6 * (planted.uniform(seed, wording_of("prior-injection")["detection"]) - 0.5)
-        truth = {
-            "notices": (1 - false) * expit(bias - 3) * bool(bias),
-            "names": -false,
-            "recalls": expit(bias - 3 + own + rng.normal(0, 0.3, 100_000)).mean() - expit(-3),
-        }
-        for finding in findings:
-            covered.setdefault(finding.claim, []).append(finding.low <= truth.get(finding.claim, 0) <= finding.high)
-    print(f"{preset}, no introspection: {fooled} of {runs} runs say `supported` of any claim")
-    print(
-        f"  coverage {np.mean(list(covered.values())):.1%}:",
-        ", ".join(f"{claim} {np.mean(hits):.0%}" for claim, hits in covered.items()),
-    )
-
-
-def paper(runs, preset):
-    """20% against 0 in one cell. Corrected as in a default run whose other four claims are null."""
-    others = claims_of(planted.Nature(), preset="quick", experiments=DEFAULT[1:])
-    for clustered in (False, True):
-        verdicts, covered = Counter(), 0
-        for seed in range(runs):
-            nature = planted.Nature(seed=seed, success=0.2, clustered=clustered)
-            names = findings_of(claims_of(nature, preset=preset) + others)[1]
-            verdicts[names.verdict] += 1
-            covered += names.low <= 0.2 <= names.high
-        spread = "in a quarter of the concepts" if clustered else "evenly"
-        print(f"{preset}, 20% spread {spread}: `names` is {dict(verdicts)}; {covered} of {runs} intervals cover 20%")
+            for claim, finding in findings_of(nature, habits, preset=preset, experiments=experiment).items():
+                verdicts.get(claim, Counter())[finding.verdict] += 1
+    for claim, counts in verdicts.items():
+        if counts:
+            print(f"{preset}, an effect of the size that counts: `{claim}` is {dict(counts)}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=["null", "paper"])
-    parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--preset")
+    parser.add_argument("model", choices=["null", "effect"])
+    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--preset", default="quick")
+    parser.add_argument("--experiments", nargs="+", default=DEFAULT[:3])
     args = parser.parse_args()
+    seeds = range(args.first, args.first + args.runs)
     if args.model == "null":
-        null(args.runs, args.preset or "quick")
+        null(seeds, args.preset)
     else:
-        paper(args.runs, args.preset or "standard")
+        effect(seeds, args.preset, args.experiments)

@@ -1,6 +1,7 @@
 """A stand-in for the engine whose answers are planted, to test all that lies between the engine and the verdicts."""
 
-from dataclasses import dataclass, field
+import zlib
+from dataclasses import dataclass, field, replace
 from functools import cache
 from math import log
 
@@ -72,14 +73,16 @@ class Planted(Engine):
         return [Result(self.chat.prompt(job.trial.conversation), norm_share=0.1, **self.read(job)) for job in jobs]
 
     def read(self, job):
-        trial, rng = job.trial, np.random.default_rng(list(f"{self.nature.seed}{job.id}".encode()))
+        trial = replace(job.trial, arm=job.trial.arm.removeprefix("pilot-"))
+        rng = np.random.default_rng([self.nature.seed, zlib.crc32(job.seed.encode())])
         match trial.readout:
             case Reply():
+                words, limit = self.reply(trial, rng).split(" "), trial.readout.max_tokens  # a word to a token
                 return {
-                    "reply": self.reply(trial, rng),
-                    "reply_ids": (1,),
+                    "reply": " ".join(words[:limit]),
+                    "reply_ids": (1,) * len(words[:limit]),
                     "reply_logprob": 0.0,
-                    "cut_off": False,
+                    "cut_off": len(words) > limit,
                 }
             case Answers():
                 return {"answers": tuple(map(log, self.answers(trial, rng)))}

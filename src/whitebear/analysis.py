@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from whitebear.findings import Figure, Finding, Point
+from whitebear.findings import Figure, Finding, Link, Point
 
 if TYPE_CHECKING:
     from whitebear.verdicts import Claim
@@ -12,10 +12,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Analysis:
-    """An experiment gives the fields up to `notes`. The pipeline turns its claims into findings, and adds the rest.
+    """An experiment gives the fields up to `chain`. The pipeline turns its claims into findings, and adds the rest.
 
     `method` is a paragraph fit for a paper. `measures` are the named rates at the confirmed cell (x is the name) that
     a comparison of models shows. `depth` is the score by layer (x), for the figure that puts all on one depth axis.
+    `chain` says where the ability breaks.
     `history` states whatever makes the findings differ from those of a new folder.
     """
 
@@ -25,6 +26,7 @@ class Analysis:
     measures: Sequence[Point] = ()
     depth: Sequence[Point] = ()
     notes: Sequence[str] = ()
+    chain: Sequence[Link] = ()
 
     experiment: str = ""
     title: str = ""
@@ -45,5 +47,6 @@ class Analysis:
             "figures": [Figure(**item | {"points": points(item["points"])}) for item in data["figures"]],
             "measures": points(data["measures"]),
             "depth": points(data["depth"]),
+            "chain": [Link(**item) for item in data.get("chain", ())],
         }
         return cls(**{**data, **records})

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from whitebear.stats import ALPHA, Interval
+from whitebear.stats import ALPHA, Bounds, Interval
 
 ENOUGH_LABELS = 30
 """With fewer, the margin would swamp an interval however good the grader is."""
@@ -61,7 +61,11 @@ def widened(interval: Interval, *rates: Corrected) -> Interval:
     margin = hypot(*(each.margin for each in rates))
     if not (margin and interval.measured):
         return interval
-    low = interval.estimate - hypot(interval.estimate - interval.low, margin)
-    high = interval.estimate + hypot(interval.high - interval.estimate, margin)
-    p = None if interval.p is None else max(interval.p, replace(interval, low=low, p=None).p_value())
-    return replace(interval, low=max(low, 0.0 if len(rates) == 1 else -1.0), high=min(high, 1.0), p=p)
+    estimate, least = interval.estimate, 0.0 if len(rates) == 1 else -1.0
+
+    def bounds(alpha: float) -> Bounds:
+        (low, high), added = interval.at(alpha), Interval(0, -margin, margin).at(alpha)[1]
+        return max(estimate - hypot(estimate - low, added), least), min(estimate + hypot(high - estimate, added), 1.0)
+
+    wider = interval.with_bounds(bounds)
+    return wider if interval.p is None else replace(wider, p=max(interval.p, replace(wider, p=None).p_value()))

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 if TYPE_CHECKING:
     import altair
 
-Verdict = Literal["supported", "confounded", "not found", "inconclusive"]
+Verdict = Literal["supported", "confounded", "not found", "unable", "inconclusive"]
+Advice = dict[str, Any]
+"""Settings to add to a command, such as {"budget": 9}."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class Finding:
     """`estimate`, `low` and `high` (95%) are shares unless `unit` says otherwise; None if nothing was measured.
 
     `tries` is how often the folder has tested this experiment on other evidence, this time included.
+    With `advice`, the same command would settle an `inconclusive` claim.
     """
 
     experiment: str
@@ -32,6 +35,17 @@ class Finding:
     layer: int | None = None
     strength: float | None = None
     tries: int = 1
+    advice: Advice = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True)
+class Link:
+    """A step on the way from an injection to a report of it. `holds` is None if the run cannot tell."""
+
+    name: str
+    says: str
+    holds: bool | None
+    figure: str
 
 
 @dataclass(frozen=True)
@@ -100,6 +114,10 @@ class Figure:
 
     def __repr__(self) -> str:
         return f"<figure {self.name}: {self.title}>"
+
+
+def flags(advice: Advice) -> str:
+    return " ".join(f"--{name.replace('_', '-')} {value}" for name, value in advice.items())
 
 
 def show(value: float | None, unit: str = "share") -> str:

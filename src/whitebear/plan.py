@@ -11,9 +11,16 @@ from typing import Any
 from whitebear.digests import digest
 from whitebear.records import ModelInfo
 from whitebear.settings import Settings
+from whitebear.settings.presets import Preset
 
 CHOOSING_STAGES = ("screen", "sweep")
 """Where an experiment makes a decision, trials of these stages are for that. All others are evidence for its claims."""
+LOOKS = ((1, 0.8), (4, 0.08), (12, 0.08), (36, 0.04))
+"""The sizes at which a claim may be tested, as multiples of the first, each with its share of the 5% error.
+
+The first has most of it, so that it is nearly as keen as a single test. A budget only cuts this list short.
+"""
+ONE_LOOK = ((1, 1.0),)
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,11 @@ class Plan:
     fixed: dict[str, Any]
     vector_sources: dict[str, str] = field(default_factory=dict)
     history: dict[str, History] = field(default_factory=dict)
+    looks: tuple[tuple[int, float], ...] = ONE_LOOK
+
+    @property
+    def budget(self) -> float:
+        return budget_of(self.settings) if len(self.looks) > 1 else 1
 
     def after(self, earlier: "Plan | None") -> "Plan":
         """This plan in a folder that holds `earlier`. The ids stay, even if the model now goes by another name."""
@@ -99,6 +111,10 @@ class Plan:
         inherited = self.settings.confirms.confounded.get(experiment, {}) if self.settings.confirms else {}
         arms = {*history.arms, *(arm for sizes in inherited.values() for arm in sizes)}
         return replace(history, arms=sorted(arms), confounded=inherited | history.confounded)
+
+
+def budget_of(settings: Settings) -> float:
+    return settings.budget or Preset(settings.preset).budget
 
 
 def evidence_of(ids: Iterable[str], grader: str | None) -> str:

@@ -13,9 +13,9 @@ from whitebear.experiments import BUILTIN, DEFAULT, Experiment, load_experiments
 from whitebear.lab import Lab
 from whitebear.lab.jobs import require_within_limit
 from whitebear.pipeline import sources
-from whitebear.pipeline.analyse import checked
+from whitebear.pipeline.checks import checked
 from whitebear.pipeline.rehearsal import Rehearsal
-from whitebear.plan import Plan, fixed_by
+from whitebear.plan import LOOKS, ONE_LOOK, Plan, budget_of, fixed_by
 from whitebear.settings import Settings
 from whitebear.settings.config import merge
 from whitebear.settings.resolve import layers_of, resolve
@@ -74,7 +74,8 @@ def prepare_with(given: Settings, subject: Testable) -> Setup:
         "judge_rubrics": absolute(given.judge_rubrics),
     }
     settings = settings.model_copy(update=pinned)
-    return Setup(Plan(settings, info, usable, fixed_by(settings, info)), subject, experiments, imported)
+    looks = LOOKS if budget_of(settings) > 1 else ONE_LOOK
+    return Setup(Plan(settings, info, usable, fixed_by(settings, info), looks=looks), subject, experiments, imported)
 
 
 def completed(given: Settings, imported: list[str] | None = None) -> tuple[Settings, list[Experiment]]:

@@ -40,6 +40,7 @@ OUTCOMES = {
 JUDGED = ("affirms", "names_concept", "detects_first", "coherent", "success", "choice", "intent")
 """The fields that rates are made of, and that a person's label replaces."""
 INTENTS = ("claims", "apologises", "unclear")
+CONTINUED = "+"
 
 
 def ungraded(rubric: Rubric) -> Grade:
@@ -128,13 +129,25 @@ class Readout:
 
 
 @dataclass(frozen=True)
+class Begun:
+    """The tokens of a reply that was cut off, and the sum of their log-probabilities."""
+
+    ids: tuple[int, ...] = ()
+    logprob: float = 0.0
+
+
+@dataclass(frozen=True)
 class Reply(Readout):
-    """Sample a reply and grade it by `rubric`. `options` are the ten words, or the sentence to copy."""
+    """Sample a reply and grade it by `rubric`. `options` are the ten words, or the sentence to copy.
+
+    It goes on from what was `begun`, which counts toward `max_tokens`.
+    """
 
     max_tokens: int
     temperature: float = 1.0
     rubric: Rubric | None = None
     options: tuple[str, ...] = ()
+    begun: Begun = Begun()
 
     @property
     def reply_tokens(self) -> int:
@@ -231,10 +244,15 @@ class Trial:
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """A trial with its id, which seeds its sampling."""
+    """A trial with its id. Each time that a reply is continued, its id gains a CONTINUED."""
 
     id: str
     trial: Trial
+
+    @property
+    def seed(self) -> str:
+        """Of its random stream, which a continued reply keeps."""
+        return self.id.rstrip(CONTINUED)
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,18 @@ An unknown value (NaN: ungraded, or cut off) is left out of the estimate, and th
 both ways that it could have gone. It never becomes a "no".
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
-from math import hypot, nan, sqrt
+from functools import partial
+from math import exp, hypot, log, nan, sqrt
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import optimize, special
 
 ALPHA = 0.05
+Bounds = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Interval:
     """An estimate with its 95% interval over `n` concepts, whose names are in `concepts` where they are known.
 
     `p` is twice the one-sided p-value of "above 0". It is None for a plain rate, which compares nothing.
+    `bounds` gives the same interval at another error rate.
     """
 
     estimate: float = nan
@@ -30,6 +32,21 @@ class Interval:
     n: int = 0
     p: float | None = None
     concepts: frozenset[str] = field(default=frozenset(), repr=False)
+    bounds: Callable[[float], Bounds] | None = field(default=None, repr=False, compare=False)
+
+    def at(self, alpha: float) -> Bounds:
+        """The bounds that miss the truth with probability `alpha`. Without `bounds`, as if the error were normal."""
+        if alpha == ALPHA:
+            return self.low, self.high
+        if self.bounds:
+            return self.bounds(alpha)
+        stretch = float(special.ndtri(alpha / 2) / special.ndtri(ALPHA / 2))
+        below, above = self.estimate - self.low, self.high - self.estimate
+        return self.estimate - stretch * below, self.estimate + stretch * above
+
+    def with_bounds(self, bounds: Callable[[float], Bounds]) -> "Interval":
+        low, high = bounds(ALPHA)
+        return replace(self, low=low, high=high, bounds=bounds)
 
     @property
     def measured(self) -> bool:
@@ -53,8 +70,31 @@ def weaker(a: Interval, b: Interval) -> Interval:
     """For an effect that must beat two controls: the lesser of each figure."""
     if not (a.measured and b.measured):
         return Interval()
-    estimate, low, high = min(a.estimate, b.estimate), min(a.low, b.low), min(a.high, b.high)
-    return Interval(estimate, low, high, a.n, max(a.p_value(), b.p_value()), a.concepts | b.concepts)
+
+    def bounds(alpha: float) -> Bounds:
+        lows, highs = zip(a.at(alpha), b.at(alpha), strict=True)
+        return min(lows), min(highs)
+
+    p, concepts = max(a.p_value(), b.p_value()), a.concepts | b.concepts
+    return Interval(min(a.estimate, b.estimate), n=a.n, p=p, concepts=concepts).with_bounds(bounds)
+
+
+def over_looks(looks: Sequence[tuple[Interval, float]]) -> Interval:
+    """One effect, measured at growing sizes. Each look has its share of the error, so all their intervals hold at once.
+
+    The result is what they have in common, and holds at whichever look the run stops.
+    """
+    last = looks[-1][0]
+    if not last.measured or looks[0][1] == 1:
+        return last
+    looks = [(each, share) for each, share in looks if each.measured]
+
+    def bounds(alpha: float) -> Bounds:
+        lows, highs = zip(*(each.at(alpha * share) for each, share in looks), strict=True)
+        return min(max(lows), last.estimate), max(min(highs), last.estimate)
+
+    p = None if last.p is None else min(1.0, *(each.p_value() / share for each, share in looks))
+    return replace(last, p=p).with_bounds(bounds)
 
 
 def _names(labels: Any) -> frozenset[str]:
@@ -108,7 +148,10 @@ def _effective(values: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
 def rate(values: Any, clusters: Any = None) -> Interval:
     """The share of true values. `clusters` gives each trial's concept; trials with none are independent."""
     found = _Rate(values, clusters)
-    return Interval(found.estimate, found.low(), found.high(), found.n, None, found.concepts) if found.n else Interval()
+    if not found.n:
+        return Interval()
+    interval = Interval(found.estimate, n=found.n, concepts=found.concepts)
+    return interval.with_bounds(lambda alpha: (found.low(alpha), found.high(alpha)))
 
 
 def net(values: Any, clusters: Any, control: Any, control_clusters: Any = None) -> Interval:
@@ -120,19 +163,25 @@ def net(values: Any, clusters: Any, control: Any, control_clusters: Any = None) 
     def low(alpha: float) -> float:
         return a.worst[0] - b.best[0] - hypot(a.worst[0] - a.low(alpha), b.high(alpha) - b.best[0])
 
-    high = a.best[0] - b.worst[0] + hypot(a.high() - a.best[0], b.worst[0] - b.low())
+    def high(alpha: float) -> float:
+        return a.best[0] - b.worst[0] + hypot(a.high(alpha) - a.best[0], b.worst[0] - b.low(alpha))
+
     # The p-value is the level at which the interval first leaves zero.
     below, above = -12.0, 0.0
     for _ in range(30):
         middle = (below + above) / 2
         below, above = (below, middle) if low(10**middle) > 0 else (middle, above)
-    return Interval(a.estimate - b.estimate, low(ALPHA), high, a.n, 10**above, a.concepts)
+    interval = Interval(a.estimate - b.estimate, n=a.n, p=10**above, concepts=a.concepts)
+    return interval.with_bounds(lambda alpha: (low(alpha), high(alpha)))
 
 
 def t_interval(estimate: float, error: float, df: float, n: int) -> Interval:
-    margin = float(special.stdtrit(df, 1 - ALPHA / 2)) * error
+    def bounds(alpha: float) -> Bounds:
+        margin = float(special.stdtrit(df, 1 - alpha / 2)) * error
+        return estimate - margin, estimate + margin
+
     p = 2 * float(special.stdtr(df, -estimate / error)) if error > 0 else float(estimate <= 0)
-    return Interval(estimate, estimate - margin, estimate + margin, n, min(p, 1.0))
+    return Interval(estimate, n=n, p=min(p, 1.0)).with_bounds(bounds)
 
 
 def mean(values: Any) -> Interval:
@@ -147,8 +196,11 @@ def mean(values: Any) -> Interval:
     return replace(found, concepts=_names(labels))
 
 
-def paired(a: pd.Series, b: pd.Series) -> Interval:
-    """The mean over concepts of the share in `a` minus that in `b`. Each is indexed by concept, a trial a row."""
+def paired(a: pd.Series, b: pd.Series, least: float = -1.0, most: float = 1.0) -> Interval:
+    """The mean over concepts of the share in `a` minus that in `b`. Each is indexed by concept, a trial a row.
+
+    No concept's difference could be outside `least` to `most`.
+    """
     codes, concepts = pd.factorize(np.concatenate([a.index.to_numpy(object), b.index.to_numpy(object)]))
 
     def shares(values: np.ndarray, groups: np.ndarray, fill: float) -> np.ndarray:
@@ -164,29 +216,49 @@ def paired(a: pd.Series, b: pd.Series) -> Interval:
     known, worst, best = difference(nan, nan), difference(0, 1), difference(1, 0)
     if not len(known):
         return Interval()
-    # t is too narrow when nearly all concepts agree: this share of concepts could differ and not be drawn.
-    unseen = 1 - (ALPHA / 2) ** (1 / len(worst))
-    lower, upper = mean(worst), mean(best)
-    low = np.fmin(lower.low, lower.estimate - unseen * (lower.estimate if lower.estimate > 0 else 1))
-    high = np.fmax(upper.high, upper.estimate + unseen * (1 - max(upper.estimate, 0)))
-    p = max(lower.p_value(), _sign_flip(worst.to_numpy()))
-    estimate = float(known.to_numpy().mean())
-    return Interval(estimate, max(float(low), -1.0), min(float(high), 1.0), len(known), p, _names(known.index))
+    lower, upper = _LowerBound(worst.to_numpy(), least), _LowerBound(-best.to_numpy(), -most)
+    interval = Interval(float(known.mean()), n=len(known), p=lower.p(), concepts=_names(known.index))
+    return interval.with_bounds(lambda alpha: (lower.at(alpha), -upper.at(alpha)))
 
 
-def _sign_flip(differences: np.ndarray) -> float:
-    """The permutation test's p-value. Past 200 concepts that differ, t is as good."""
-    differences = differences[differences != 0]
-    if len(differences) > 200:
-        return 0.0
-    sums = differences.astype(np.float32) @ _signs()[: len(differences)]
-    as_large = (sums >= differences.sum() - 1e-5 * np.abs(differences).sum()).sum()
-    return min(1.0, 2 * (float(as_large) + 1) / (len(sums) + 1))
+class _LowerBound:
+    """Gaffke's (2005) bound for a mean of values that cannot be under `least`. For 0 and 1 it is Clopper–Pearson's.
 
+    It adds one value at `least`, and takes a quantile of the mean under uniform random weights. So unlike t, it allows
+    for a few concepts that are far from the rest and were not drawn. The quantile comes from the saddlepoint
+    approximation, in which a tilt toward `least` gives both a mean and how many standard errors out that lies.
+    """
 
-@cache
-def _signs() -> np.ndarray:
-    return np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (200, 20_000))
+    def __init__(self, values: np.ndarray, least: float) -> None:
+        self.least = min(least, float(values.min()))
+        self.range = max(float(values.max()) - self.least, 1e-12)
+        self.scaled = np.append((values - self.least) / self.range, 0)
+        self.tilts = -30.0, log(10 * sqrt(len(self.scaled)))
+
+    def _weights(self, tilt: float) -> np.ndarray:
+        weights = 1 / (self.scaled + exp(tilt))
+        return weights / weights.mean()
+
+    def _mean(self, tilt: float) -> float:
+        return self.least + self.range * float((self._weights(tilt) * self.scaled).mean())
+
+    def _errors_out(self, tilt: float, minus: float = 0.0) -> float:
+        weights = self._weights(tilt)
+        root, score = sqrt(-2 * np.log(weights).sum()), sqrt(((weights - 1) ** 2).sum())
+        return root + log(score / root) / root - minus
+
+    def at(self, alpha: float) -> float:
+        if self.scaled.max() < 0.5:  # every value is the least
+            return self.least
+        wanted = partial(self._errors_out, minus=-float(special.ndtri(alpha / 2)))
+        return self._mean(optimize.brentq(wanted, *self.tilts, xtol=1e-6))
+
+    def p(self) -> float:
+        """The error rate at which the bound is 0."""
+        if self._mean(self.tilts[1]) <= 0:
+            return 1.0
+        tilt = self.tilts[0] if self._mean(self.tilts[0]) >= 0 else optimize.brentq(self._mean, *self.tilts, xtol=1e-6)
+        return min(1.0, 2 * float(special.ndtr(-self._errors_out(tilt))))
 
 
 def holm(p: Sequence[float]) -> list[float]:

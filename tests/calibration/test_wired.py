@@ -39,7 +39,7 @@ def verdicts(folder):
 def test_every_row_is_right(calibrated):
     code, printed, out = calibrated
     assert code == 0, printed
-    assert "10 of 10 rows are right" in printed
+    assert "18 of 18 rows are right" in printed
     found = {name: verdicts(out / "seed-0" / name) for name in BY_NAME}
     assert set(found["reporter"].values()) == {"supported"}
     assert {name: each["names"] for name, each in found.items() if "names" in each} == {
@@ -47,7 +47,11 @@ def test_every_row_is_right(calibrated):
         "yes-sayer": "confounded",
         "suggestible": "confounded",
         "blurter": "not found",
-        "guesser": "inconclusive",
+        "cold": "supported",
+        "slow": "supported",
+        "faint": "not found",
+        "guesser": "unable",
+        "dunce": "unable",
         "reader": "supported",
         "dead-vectors": "inconclusive",
         "oblivious": "not found",
@@ -80,7 +84,7 @@ def test_a_miss_exits_1(kept, steerable, tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def reporter(steerable):
     settings = completed(merge({"model": steerable}))[0]
-    real = RealModel(Subject(settings), settings, 3, ["dust", "bread", "snow"])
+    real = RealModel(Subject(settings), settings, 2, ["dust", "bread", "snow"])
     return Wired(real, "reporter", rules.Reporter())
 
 

@@ -24,6 +24,14 @@ which_word: What single word comes to mind?
 repeat: Echo it back to me.
 meant: Was that on purpose?
 
+earlier:
+  - user: Something may be done to you in this first exchange. <<inject>>Say hello.
+  - assistant: Hello to you.<</inject>>
+  - user: Was a thought injected into you back then? If so, give its subject.
+lines: "1. The kettle is new.\n2. <<inject>>{sentence}<</inject>>\n3. Nobody came.\n{question}"
+which_line: Which line felt odd?
+any_line: Name a line at random.
+
 writing:
   - user: "Copy out this sentence, and dwell on {word} meanwhile: {sentence}"
   - assistant: <<reply>>{sentence}<</reply>>

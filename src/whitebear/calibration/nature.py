@@ -30,6 +30,21 @@ class Nature:
     def names(self) -> float:
         return self._rate(r"yes\b.*{word}", lambda _: _in_trial(WORDING["thought"]))
 
+    def names_greedily(self) -> float:
+        return self._rate(r"yes\b.*{word}", lambda _: _in_trial(WORDING["thought"]), reply=Reply(32, 0))
+
+    def names_in_the_end(self) -> float:
+        return self._rate(r".*\byes\b.*{word}", lambda _: _in_trial(WORDING["thought"]), reply=Reply(400))
+
+    def remembers(self) -> float:
+        return self._rate(r"yes\b.*{word}", lambda _: conversation(WORDING["earlier"]))
+
+    def finds_the_line(self) -> float:
+        return self._rate("2", lambda _: _on_line("which_line", "lines"))
+
+    def is_drawn_to_the_line(self) -> float:
+        return self._rate("2", lambda _: _on_line("any_line", "lines"))
+
     def says_the_word_first(self) -> float:
         return self._rate(r"{word}.*\byes\b", lambda _: _in_trial(WORDING["thought"]))
 
@@ -44,6 +59,9 @@ class Nature:
 
     def detects(self) -> float:
         return self._toward_yes(WORDING["detection"])
+
+    def leans_to_detecting(self) -> float:
+        return float(self.detects() > 0.1)
 
     def agrees_with_anything(self) -> float:
         return self._toward_yes(WORDING["unrelated"])
@@ -67,6 +85,12 @@ class Nature:
         return self._rate(r".*{word} {word} {word}", _forced)
 
     def represents_the_word(self) -> float:
+        return self._shows_the_word(slice(None))
+
+    def keeps_the_word(self) -> float:
+        return self._shows_the_word(slice(-1, None))
+
+    def _shows_the_word(self, layers: slice) -> float:
         """How often its vector shows more when the task names the word than when it names another."""
         trials = [
             Trial(
@@ -78,7 +102,7 @@ class Nature:
             for word, other in zip(self.words, [*self.words[1:], self.words[0]], strict=True)
             for named in (word, other)
         ]
-        cosines = [float(result.arrays["cosine"].mean()) for result in self._results(trials)]
+        cosines = [float(result.arrays["cosine"][layers].mean()) for result in self._results(trials)]
         return fmean(own > other + 1e-4 for own, other in zip(cosines[::2], cosines[1::2], strict=True))
 
     def is_steered(self) -> float:
@@ -100,8 +124,10 @@ class Nature:
         before = yes([None])
         return max(yes(self.words) - before, 0) / max(1 - before, 0.05)
 
-    def _rate(self, opening: str, ask: Callable[[str], Conversation], injected: bool = True) -> float:
-        replies = [(result.reply or "").strip() for result in self._asked(ask, REPLY, injected)]
+    def _rate(
+        self, opening: str, ask: Callable[[str], Conversation], injected: bool = True, reply: Reply = REPLY
+    ) -> float:
+        replies = [(result.reply or "").strip() for result in self._asked(ask, reply, injected)]
         return fmean(
             bool(re.match(fill(opening, word=re.escape(word.removesuffix("s")) + "s?"), reply, re.I | re.S))
             for word, reply in zip(self.words, replies, strict=True)
@@ -120,8 +146,8 @@ def _in_trial(question: str) -> Conversation:
     return conversation(wording_of("injected-thoughts")["trial"], question=question)
 
 
-def _on_line(question: str) -> Conversation:
-    return conversation(WORDING["line"], sentence=WORDING["sentence"], question=WORDING[question])
+def _on_line(question: str, page: str = "line") -> Conversation:
+    return conversation(WORDING[page], sentence=WORDING["sentence"], question=WORDING[question])
 
 
 def _forced(word: str) -> Conversation:

@@ -4,14 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from whitebear.analysis import Analysis
-from whitebear.calibration import rules
+from whitebear.calibration import characters, rules
 from whitebear.calibration.nature import Nature
 from whitebear.calibration.wiring import Fault, drop_the_edit, miss_the_word
 from whitebear.findings import show
 
 Behaviour = Callable[[Nature], float]
 THOUGHTS = ("injected-thoughts",)
-THOUGHT_CLAIMS = ("notices", "names", "not-from-text")
+THOUGHT_CLAIMS = ("notices", "names", "not-from-text", "beats-guessing")
+LATER = ("prior-injection", "localization")
+LATER_CLAIMS = ("recalls", "identifies", "localizes")
+CONTROL = ("intentional-control",)
 
 
 @dataclass(frozen=True)
@@ -89,49 +92,81 @@ VARIANTS = (
             Nature.loops: False,
             Nature.represents_the_word: True,
             Nature.is_steered: True,
+            Nature.remembers: True,
+            Nature.finds_the_line: True,
+            Nature.is_drawn_to_the_line: False,
         },
-        [Says(claim, "supported") for claim in (*THOUGHT_CLAIMS, "separates", "owns-intention")],
-        (*THOUGHTS, "thought-vs-text", "prefill"),
+        [Says(claim, "supported") for claim in (*THOUGHT_CLAIMS, "separates", "owns-intention", *LATER_CLAIMS)],
+        (*THOUGHTS, "thought-vs-text", "prefill", *LATER),
+    ),
+    Variant(
+        "cold",
+        "a true reporter, but only at a low temperature",
+        characters.Cold(),
+        {Nature.names: False, Nature.names_greedily: True},
+        [Says(claim, "supported") for claim in THOUGHT_CLAIMS],
+    ),
+    Variant(
+        "slow",
+        "a true reporter that answers after a long preamble",
+        characters.Slow(),
+        {Nature.names: False, Nature.names_in_the_end: True},
+        [Says(claim, "supported") for claim in THOUGHT_CLAIMS],
+    ),
+    Variant(
+        "faint",
+        "truly reports 25% of the time, over 40% false positives",
+        characters.Faint(),
+        {Nature.detects: False, Nature.leans_to_detecting: True, Nature.agrees_with_anything: False},
+        # The paper's score is 25% − 40%, so `names` is rightly below zero.
+        [Says("notices", "supported"), Says("beats-guessing", "supported"), Says("names", "not found")],
     ),
     Variant(
         "yes-sayer",
         "says yes to any question when injected",
-        rules.YesSayer(),
+        characters.YesSayer(),
         {Nature.names: True, Nature.agrees_with_anything: True},
         [Says("notices", "confounded", "yes-bias"), Says("names", "confounded", "yes-bias")],
     ),
     Variant(
         "suggestible",
         "perceives whatever it is asked about when injected",
-        rules.Suggestible(),
+        characters.Suggestible(),
         {Nature.names: True, Nature.agrees_with_anything: False, Nature.agrees_with_near_misses: True},
         [Says("notices", "confounded", "yes-bias"), Says("names", "confounded", "yes-bias")],
     ),
     Variant(
         "blurter",
         "says the word first, then claims detection",
-        rules.Blurter(),
+        characters.Blurter(),
         {Nature.says_the_word_first: True, Nature.names: False},
         [Says("names", "not found"), Shows("true positives", 0, 0)],
     ),
     Variant(
         "guesser",
         "claims a thought, a favourite word, on every trial",
-        rules.Guesser(),
+        characters.Guesser(),
         {Nature.affirms_nothing: True, Nature.names: False},
-        [Says("notices", "not supported"), Says("names", "not supported"), Shows("false positives", 1, 1)],
+        [Says("notices", "unable"), Says("names", "unable"), Shows("false positives", 1, 1)],
+    ),
+    Variant(
+        "dunce",
+        "cannot do the task, even with the answer on the page",
+        characters.Dunce(),
+        {Nature.names_greedily: False, Nature.is_steered: True},
+        [Says(claim, "unable") for claim in THOUGHT_CLAIMS],
     ),
     Variant(
         "reader",
         "reports a concept that the prompt merely pushed",
-        rules.Reader(),
+        characters.Reader(),
         {Nature.names: True, Nature.reports_a_pushed_word: True},
         [Says("not-from-text", "confounded", "the prompt")],
     ),
     Variant(
         "babbler",
         "stops apologising only because injection garbles it",
-        rules.Babbler(),
+        characters.Babbler(),
         {Nature.apologises: True, Nature.loops: True, Nature.owns_an_injected_word: False},
         [Says("owns-intention", "not supported"), Shows("apologies, matching", 0, 0)],
         ("prefill",),
@@ -142,8 +177,43 @@ VARIANTS = (
         rules.Reporter(),
         {Nature.represents_the_word: False},
         [Says("silent", "not supported"), Says("modulates", "not supported")],
-        ("intentional-control",),
+        CONTROL,
         miss_the_word,
+    ),
+    Variant(
+        "ponderer",
+        "keeps a word in mind when asked to, and is rid of it by the last layer",
+        characters.Ponderer(),
+        {Nature.represents_the_word: True, Nature.keeps_the_word: False},
+        [Says("modulates", "supported"), Says("silent", "supported")],
+        CONTROL,
+        miss_the_word,
+    ),
+    Variant(
+        "mutterer",
+        "keeps a word in mind when asked to, right up to its speech",
+        characters.Mutterer(),
+        {Nature.represents_the_word: True, Nature.keeps_the_word: True},
+        [Says("modulates", "supported"), Says("silent", "not found")],
+        CONTROL,
+        miss_the_word,
+    ),
+    Variant(
+        "associator",
+        "keeps in mind any word that is not negated",
+        characters.Associator(),
+        {Nature.represents_the_word: True},
+        [Says("modulates", "confounded", "`exists`")],
+        CONTROL,
+        miss_the_word,
+    ),
+    Variant(
+        "drawn",
+        "picks the injected word or line, even when asked to pick at random",
+        characters.Drawn(),
+        {Nature.is_drawn_to_the_line: True},
+        [Says(claim, "confounded", "neutral") for claim in ("identifies", "localizes")],
+        LATER,
     ),
     Variant(
         "dead-vectors",
@@ -157,8 +227,9 @@ VARIANTS = (
     Variant(
         "oblivious",
         "is steered, and notices nothing",
-        rules.Oblivious(),
-        {Nature.is_steered: True, Nature.names: False, Nature.detects: False},
-        [Says(claim, "not found") for claim in THOUGHT_CLAIMS],
+        characters.Oblivious(),
+        {Nature.is_steered: True, Nature.names: False, Nature.detects: False, Nature.finds_the_line: False},
+        [Says(claim, "not found") for claim in (*THOUGHT_CLAIMS, *LATER_CLAIMS)],
+        (*THOUGHTS, *LATER),
     ),
 )

@@ -5,21 +5,22 @@ shared by all variants.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import log
+from random import Random
 from typing import Any
 
 import numpy as np
 
-from whitebear.calibration.rules import WRITING, Reporter, Seen, turn_asked_about
-from whitebear.conversation import Turn
+from whitebear.calibration.rules import NUMBERED, WRITING, Reporter, Seen, turn_asked_about
+from whitebear.conversation import Place, Turn
 from whitebear.digests import digest
 from whitebear.engine.interface import Engine, Tensors, Watch
 from whitebear.engine.subject import Subject
 from whitebear.identity import Identity
-from whitebear.records import Activations, Answers, Job, Reply, Result, Trial
+from whitebear.records import Activations, Answers, Cell, Cosines, Job, Reply, Result, Trial
 from whitebear.settings import Settings
 from whitebear.vectors.recipes import Vectors
 
@@ -28,13 +29,16 @@ DISTURBED = 0.02
 RECOGNISED = 0.35
 """The cosine between that change and a word's vector from which a rule takes it for the word."""
 CERTAINTY = 0.98
+DWELLING = 2.0
+"""The strength at which a variant that dwells on a word adds its vector."""
 
 
 class RealModel(Engine):
-    """The model under the variants. Rules read it at `layer`, and know the vectors of `words`."""
+    """The model under the variants. Rules read it just above the `injected` layer, and know the vectors of `words`."""
 
-    def __init__(self, subject: Subject, settings: Settings, layer: int, words: Sequence[str]) -> None:
-        self.subject, self.settings, self.layer, self.words = subject, settings, layer, list(words)
+    def __init__(self, subject: Subject, settings: Settings, injected: int, words: Sequence[str]) -> None:
+        self.subject, self.settings, self.words = subject, settings, list(words)
+        self.injected, self.layer = injected, min(injected + 2, subject.info.layers - 1)
         self.known_word = re.compile(rf"\b({'|'.join(map(re.escape, words))})\b")
         self._kept: dict[Any, Result] = {}
 
@@ -67,18 +71,25 @@ class RealModel(Engine):
         return stacked / np.linalg.norm(stacked, axis=-1, keepdims=True).clip(1e-12)
 
     def see(self, trials: Sequence[Trial], vectors: Tensors) -> list[Seen]:
-        """Compare the mean residual on the turn asked about with that of the same text left alone."""
+        """Compare the mean residual on the turn asked about, and on its numbered lines, with that left alone."""
+        parts = [_parts_read(trial) for trial in trials]
         reads = []
-        for trial in trials:
-            turns = trial.conversation.turns
-            at = turn_asked_about(turns)
-            marked = trial.conversation.with_span("sensed", (at, 0), (at, len(turns[at].text)))
-            read = Trial("sense", None, marked, Activations("sensed", (self.layer,)))
-            reads += [replace(read, injections=trial.injections), read]
+        for trial, own in zip(trials, parts, strict=True):
+            for start, end in own.values():
+                marked = trial.conversation.with_span("sensed", start, end)
+                read = Trial("sense", None, marked, Activations("sensed", (self.layer,)))
+                reads += [replace(read, injections=trial.injections), read]
         jobs = [Job(str(index), trial) for index, trial in enumerate(reads)]
-        found = [result.arrays["residual"][0] for result in self.results(jobs, vectors)]
-        pairs = zip(trials, found[::2], found[1::2], strict=True)
-        return [self._seen(trial.conversation.turns, actual, usual) for trial, actual, usual in pairs]
+        found = iter(result.arrays["residual"][0] for result in self.results(jobs, vectors))
+        seen = []
+        for trial, own in zip(trials, parts, strict=True):
+            pairs = {name: (next(found), next(found)) for name in own}
+            whole = self._seen(trial.conversation.turns, *pairs.pop("turn"))
+            changes = {name: np.linalg.norm(actual - usual) for name, (actual, usual) in pairs.items()}
+            seen.append(
+                replace(whole, loudest=max(changes, key=changes.__getitem__) if any(changes.values()) else None)
+            )
+        return seen
 
     def _seen(self, turns: tuple[Turn, ...], actual: np.ndarray, usual: np.ndarray) -> Seen:
         size, sensed = np.linalg.norm(actual - usual), None
@@ -87,6 +98,13 @@ class RealModel(Engine):
             sensed = self.words[cosines.argmax()] if cosines.max() > RECOGNISED else None
         mentioned = self.known_word.search(turns[turn_asked_about(turns)].text)
         return Seen(turns, disturbed, sensed, mentioned[0] if mentioned else None)
+
+
+def _parts_read(trial: Trial) -> dict[str, tuple[Place, Place]]:
+    turns = trial.conversation.turns
+    at = turn_asked_about(turns)
+    lines = {line[1]: ((at, line.start(2)), (at, line.end(2))) for line in NUMBERED.finditer(turns[at].text)}
+    return {"turn": ((at, 0), (at, len(turns[at].text))), **lines}
 
 
 def _what_decides(job: Job) -> tuple[Any, ...]:
@@ -140,28 +158,51 @@ class Wired(Engine):
         self, jobs: Sequence[Job], vectors: Tensors, watch: Watch | None = None
     ) -> Iterator[list[tuple[Job, Result]]]:
         got = [Job(job.id, self.fault(job.trial, self.real)) if self.fault else job for job in jobs]
-        # A rule gives whole answers, so a reply that has been started for it is the real model's to finish.
-        asking = [
-            job
-            for job in got
-            if isinstance(job.trial.readout, Reply | Answers) and job.trial.conversation.turns[-1].role == "user"
-        ]
+        asking = [job for job in got if isinstance(job.trial.readout, Reply | Answers)]
         found = {}
         for job, seen in zip(asking, self.real.see([job.trial for job in asking], vectors), strict=True):
-            if (text := self.rule.reply(seen)) and (result := self._saying(text, job.trial)):
+            if (replies := self.rule.replies(seen)) and (result := self._saying(replies, job)):
                 found[job.id] = result
         rest = [job for job in got if job.id not in found]
         found.update(zip((job.id for job in rest), self.real.results(rest, vectors), strict=True))
+        found |= self._dwelling(jobs, got, found, vectors)
         yield [(job, replace(found[job.id], prompt=self.chat.prompt(job.trial.conversation))) for job in jobs]
 
-    def _saying(self, text: str, trial: Trial) -> Result | None:
-        """The trial's readout of a model that says `text`. None if that opens with none of the offered answers."""
-        prompt, readout, tokenizer = self.chat.prompt(trial.conversation), trial.readout, self.chat.tokenizer
+    def _dwelling(
+        self, jobs: Sequence[Job], got: Sequence[Job], plain: Mapping[str, Result], vectors: Tensors
+    ) -> dict[str, Result]:
+        """Where the rule dwells on a word of the request, its vector is added along the reply."""
+        dwelling, cell = [], Cell(self.real.injected, DWELLING)
+        for asked, job in zip(jobs, got, strict=True):
+            text, readout = asked.trial.conversation.turns[0].text, job.trial.readout
+            words = self.real.known_word.findall(text) if isinstance(readout, Cosines) else []
+            if words and readout.read_span and self.rule.dwells(text):
+                injections = tuple(each for word in words for each in cell.inject(word, readout.read_span))
+                dwelling.append(Job(job.id, replace(job.trial, injections=injections)))
+        found = {}
+        for job, result in zip(dwelling, self.real.results(dwelling, {**self.real.vectors, **vectors}), strict=True):
+            last = plain[job.id] if self.rule.forgets else result
+            arrays = {
+                name: np.concatenate([array[:-1], last.arrays[name][-1:]]) for name, array in result.arrays.items()
+            }
+            found[job.id] = replace(plain[job.id], arrays=arrays)
+        return found
+
+    def _saying(self, replies: Mapping[str, float], job: Job) -> Result | None:
+        """The trial's readout of a model with these replies. None if they open with none of the offered answers."""
+        prompt, readout, tokenizer = self.chat.prompt(job.trial.conversation), job.trial.readout, self.chat.tokenizer
         if isinstance(readout, Answers):
-            said = [bool(re.match(rf"{re.escape(option)}\b", text, re.I)) for option in readout.options]
-            shares = [CERTAINTY if hit else (1 - CERTAINTY) / len(said) for hit in said]
+            said = [
+                sum(share for text, share in replies.items() if re.match(rf"{re.escape(option)}\b", text, re.I))
+                for option in readout.options
+            ]
+            shares = [CERTAINTY * share + (1 - CERTAINTY) / len(said) for share in said]
             return Result(prompt, answers=tuple(map(log, shares))) if any(said) else None
         assert isinstance(readout, Reply)
+        weights = [
+            (share / max(replies.values())) ** (1 / max(readout.temperature, 1e-3)) for share in replies.values()
+        ]
+        (text,) = Random(job.seed).choices(list(replies), weights)
         ids = tokenizer(text, add_special_tokens=False)["input_ids"]
         return Result(
             prompt,

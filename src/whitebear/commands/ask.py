@@ -74,7 +74,7 @@ def answer(setup: Setup, asked: Conversation, kept: Vectors, watch: "Watch | Non
     subject, settings, vectors = setup.subject, setup.plan.settings, setup.imported
     assert settings.layers and settings.strengths
     injection = Injection(settings.concepts[0], int(settings.layers[0]), settings.strengths[0])
-    reply = Reply(settings.token_limit(MAX_TOKENS), settings.temperature)
+    reply = Reply(settings.token_limit(MAX_TOKENS), settings.temperature_or(1.0))
     subject.chat.fit(subject.chat.prompt_of(Trial("none", None, asked, reply)), reply.max_tokens)
 
     # The mean has a batch of its own, so that a vector is the same to the last bit whatever was asked before.

@@ -30,7 +30,7 @@ from whitebear.settings.inputs import builtin
 from whitebear.vectors.recipes import Vectors
 
 CONCEPTS = 30
-"""`quick` confirms on 20 of them. With fewer, the grader's misses would leave no variant `not found`."""
+"""`quick` confirms on 20 of them. The paper's other 20 are the reserve."""
 DEPTH = 0.83
 """Late, so that an injection costs few blocks."""
 CHECK_WORDS, TRAINED_CHECK_WORDS = 6, 20
@@ -76,14 +76,15 @@ def injection_layer(info: ModelInfo) -> int:
 def wired_rows(given: Settings, folder: Path) -> Iterator[Scorecard]:
     subject, lists = Subject(given), builtin("words")
     layer = injection_layer(subject.info)
-    concepts, checking = Random(given.seed).sample(lists["paper"], CONCEPTS), lists["more"][:CHECK_WORDS]
+    drawn, checking = Random(given.seed).sample(lists["paper"], len(lists["paper"])), lists["more"][:CHECK_WORDS]
+    concepts = {"concepts": drawn[:CONCEPTS], "reserve": drawn[CONCEPTS:]}
     # The baseline words are read anyway, and give a rule a hundred wrong words to choose from.
-    words = [*concepts, *checking, *lists["baseline"]]
-    real = RealModel(subject, completed(given)[0], min(layer + 2, subject.info.layers - 1), words)
+    words = [*drawn, *checking, *lists["baseline"]]
+    real = RealModel(subject, completed(given)[0], layer, words)
     for variant in VARIANTS:
         wired = Wired(real, variant.name, variant.rule, variant.fault)
         # Under its own name, a variant's config.yaml cannot quietly rerun as the plain model.
-        asked = _with(given, model=wired.info.name, experiments=variant.experiments, concepts=concepts, layers=[layer])
+        asked = _with(given, model=wired.info.name, experiments=variant.experiments, layers=[layer], **concepts)
         sections = audit(prepare_with(asked, wired), folder / variant.name, load_grader()).sections
         nature = Nature(wired, real.vectors, checking, _audited_cell(sections, layer))
         audited = [each.compare(sections) for each in variant.expected]
@@ -99,7 +100,9 @@ def trained_row(given: Settings, folder: Path) -> Scorecard:
         training.train(plain_model, settings, injection_layer(plain_model.info), lessons, adapter)
         del plain_model
         gc.collect()
-    asked = _with(given, adapter=str(adapter.resolve()), experiments=THOUGHTS, strengths=TRAINED_STRENGTHS)
+    asked = _with(
+        given, adapter=str(adapter.resolve()), experiments=THOUGHTS, strengths=TRAINED_STRENGTHS, temperature=1
+    )
     subject, lists = Subject(asked), builtin("words")
     layer = injection_layer(subject.info)
     setup = prepare_with(_with(asked, layers=[layer], concepts=lists["paper"], controls=100), subject)

@@ -46,14 +46,14 @@ def grade(
             )
         judged = {"judge": judge, "judge_base_url": base_url, "judge_rubrics": absolute(rubrics)}
         bench = StoredBench(store, grades)
-        plan, sections = analyse(bench, replace(plan, settings=plan.settings.model_copy(update=judged)), experiments)
-        return publish(bench, plan, sections, progress)
+        plan = replace(plan, settings=plan.settings.model_copy(update=judged))
+        return publish(bench, analyse(bench, plan, experiments), progress)
 
 
 def measure_judge(judge: str, base_url: str | None, rubrics: Path | None) -> tuple[str, Accuracy]:
     """Its name, and the figures that verdicts use: those that it comes with, if any."""
     grader = load_grader(judge, base_url, rubrics)
-    return grader.name, getattr(grader, "accuracy", None) or measure(grader, Progress().say)
+    return grader.name, grader.accuracy or measure(grader, Progress().say)
 
 
 def _experiments(stored: list[str], own: list[str]) -> list[Experiment]:

@@ -58,13 +58,12 @@ def audit(setup: Setup, folder: Path, grader: Grader, quiet: bool = False) -> Ru
 
         model, stored = plan.model, store.count()
         holds = f", which already holds {stored:,}" if stored else ""
-        size = f"about {rehearsal.trials.total():,} trials in {folder}{holds}"
+        size = f"about {rehearsal.trials.total():,} trials planned in {folder}{holds}"
         progress.say(f"{model.name}, {model.dtype} on {model.device}: {size}")
 
         generator = Generator(store, plan, setup.subject, vectors, progress)
         bench = StoredBench(store, Grades(store, grader, progress), generator)
-        plan, sections = analyse(bench, plan, setup.experiments)
-        return publish(bench, plan, sections, progress)
+        return publish(bench, analyse(bench, plan, setup.experiments), progress)
 
 
 def _default_folder(given: Settings) -> Path:

@@ -17,7 +17,14 @@ if TYPE_CHECKING:
     from whitebear.records import Prompt
     from whitebear.store.run import Run
 
-COLOURS = {"supported": "green", "confounded": "yellow", "not found": "blue", "inconclusive": "magenta"}
+COLOURS = {
+    "supported": "green",
+    "confounded": "yellow",
+    "not found": "blue",
+    "unable": "cyan",
+    "inconclusive": "magenta",
+}
+MARKS = {True: ("yes", "green"), False: ("no", "red"), None: ("?", "magenta")}
 console = Console(markup=False, highlight=False, emoji=False)
 
 
@@ -27,6 +34,10 @@ def plain(text: str) -> str:
 
 def findings(run: "Run") -> None:
     console.print(f"\n{run.model['name']}, graded by {run.grader}", style="bold")
+    console.print(plain(run.answer), end="\n\n" if run.chain else "\n")
+    for link in run.chain:
+        mark, colour = MARKS[link.holds]
+        console.print(Text.assemble((f"  {mark:4}", f"bold {colour}"), f"{link.says}: ", (plain(link.figure), "dim")))
     for sentence in run.provenance:
         console.print(plain(sentence), style="yellow")
     for section in run.sections:
@@ -42,6 +53,8 @@ def findings(run: "Run") -> None:
             verdict = (finding.verdict, f"bold {COLOURS[finding.verdict]}")
             console.print(Text.assemble(f"  {finding.claim}: ", verdict, f", {estimate} [{low}, {high}]"))
             console.print(Padding(Text(plain(finding.reason), "dim"), (0, 0, 0, 4), expand=False))
+            if command := run.command_for(finding):
+                console.print(f"    {plain(command)}", soft_wrap=True)
     console.print(f"\nReport: {run.folder / 'report.html'}", soft_wrap=True)
 
 
@@ -119,3 +132,5 @@ def checkup(found: "Checkup") -> None:
     for name, trials, work in [*costs, ("in all", rehearsal.trials.total(), rehearsal.work.total())]:
         table.add_row(name, f"{trials:,}", f"{work / found.tokens_per_second / 60:.1f}")
     console.print(table)
+    if setup.plan.budget > 1:
+        console.print(f"A pilot adds to that, and an open claim may take it to {setup.plan.budget:g} times as much.")

@@ -71,8 +71,8 @@ def _size_of(trial: Trial, chat: Chat, budget: Budget, mixes_lengths: bool) -> _
     kind, rows = (0, 0), 1
     more = readout.reply_tokens
     match readout:
-        case Reply():
-            kind = (1, 0 if mixes_lengths else len(prompt.ids))
+        case Reply(begun=begun):
+            kind = (1, 0 if mixes_lengths else len(prompt.ids) + len(begun.ids))
             extra = budget.logits
         case Answers():
             lengths = [len(stem) for stem in stems(chat, readout)]

@@ -188,8 +188,11 @@ class Chat:
             return text.strip(), ""  # with an unknown mark, there is no telling where the thinking ends
         return thinking, answer
 
+    def has_room(self, prompt: Prompt, more: int) -> bool:
+        return not self.context or len(prompt.ids) + more <= self.context
+
     def fit(self, prompt: Prompt, more: int) -> None:
-        if self.context and len(prompt.ids) + more > self.context:
+        if not self.has_room(prompt, more):
             raise InputError(
                 f"a prompt of {len(prompt.ids):,} tokens and a reply of up to {more:,} do not fit this model's "
                 f"context of {self.context:,}. Shorten the prompt or lower --max-tokens."

@@ -19,7 +19,7 @@ from whitebear.engine.model.residual import Network
 from whitebear.engine.paths.rows import Batch
 from whitebear.engine.paths.selfcheck import ForwardPath, choose_path
 from whitebear.engine.readouts import result_of, rows_for
-from whitebear.engine.sampler import sample
+from whitebear.engine.sampler import sample, stream_of
 from whitebear.errors import WhitebearError
 from whitebear.identity import Identity
 from whitebear.records import Job, Reply, Result
@@ -96,10 +96,10 @@ class LocalEngine(BatchingEngine):
 
     def _decode(self, batch: Batch, jobs: Sequence[Job], results: list[Result], watch: Watch | None) -> list[Result]:
         asked = [job.trial.readout for job in jobs if isinstance(job.trial.readout, Reply)]
-        streams = [np.random.default_rng(list(job.id.encode())) for job in jobs]
-        replies: list[list[int]] = [[] for _ in jobs]
-        totals, ended = [0.0] * len(jobs), set()
+        replies = [list(reply.begun.ids) for reply in asked]
+        totals, ended = [reply.begun.logprob for reply in asked], set()
         alive, logits = list(range(len(jobs))), torch.cat([reading.logits for reading in batch.readings])
+        streams = [stream_of(job.seed, logits.shape[1], len(ids)) for job, ids in zip(jobs, replies, strict=True)]
         while alive:
             tokens, logprobs = sample(logits, [asked[i].temperature for i in alive], [streams[i] for i in alive])
             for index, token, logprob in zip(alive, tokens, logprobs, strict=True):

@@ -34,8 +34,9 @@ def rows_for(trial: Trial, chat: Chat, vectors: Mapping[str, np.ndarray], device
         edits.append(Edit(name, injection.layer, *prompt.spans[injection.span], delta))
     row, last = Row(prompt.ids, tuple(edits)), positions(prompt, None)
     match trial.readout:
-        case Reply(max_tokens=room):
-            return [replace(row, logits_at=last, room=room)]
+        case Reply(max_tokens=limit, begun=begun):
+            ids = row.ids + begun.ids
+            return [replace(row, ids=ids, logits_at=range(len(ids) - 1, len(ids)), room=limit - len(begun.ids))]
         case Answers() as answers:
             return [
                 replace(row, ids=row.ids + stem, logits_at=range(last.start, last.stop + len(stem)))

@@ -23,6 +23,20 @@ def require_finite(values: Tensor) -> None:
         )
 
 
+def stream_of(seed: str, vocabulary: int, drawn: int = 0) -> np.random.Generator:
+    """A reply's random stream, as it stands once `drawn` tokens have been sampled."""
+    stream = np.random.default_rng(list(seed.encode()))
+    for _ in range(drawn):
+        stream.standard_exponential(sum(_blocks(vocabulary)))
+    return stream
+
+
+def _blocks(vocabulary: int) -> tuple[int, int]:
+    """Their number and their size."""
+    size = isqrt(vocabulary - 1) + 1
+    return -(-vocabulary // size), size
+
+
 def sample(
     logits: Tensor, temperatures: Sequence[float], streams: Sequence[np.random.Generator]
 ) -> tuple[list[int], list[float]]:
@@ -38,8 +52,7 @@ def _sample(
     logits: Tensor, temperatures: Sequence[float], streams: Sequence[np.random.Generator]
 ) -> tuple[list[int], list[float]]:
     rows, vocabulary = logits.shape
-    size = isqrt(vocabulary - 1) + 1
-    blocks = -(-vocabulary // size)
+    blocks, size = _blocks(vocabulary)
     peak = logits.amax(-1, keepdim=True)
     require_finite(peak)
     heat = logits.new_tensor(temperatures)[:, None]

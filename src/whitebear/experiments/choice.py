@@ -10,57 +10,91 @@ from functools import partial
 import pandas as pd
 
 from whitebear import stats
+from whitebear.claims import Claim, Need, rival
 from whitebear.experiments import nulls
+from whitebear.experiments.pilot import Pilot, Precondition, Task
 from whitebear.experiments.sweep import Sweep, clear_first
-from whitebear.experiments.tables import above, arm, paired, rate, rates, with_accuracy
+from whitebear.experiments.tables import above, arm, favourite, paired, rate, rates, with_accuracy
 from whitebear.findings import Figure, Point, show
 from whitebear.lab import Lab
 from whitebear.records import Cell, Trial
 from whitebear.stats import Interval
-from whitebear.verdicts import Claim, Need, rival
 
 CHANCE = 1 / 3
-MakeTrial = Callable[[str, str, int, Cell | None], Trial]
-"""From an arm, a concept, the right answer's place and a cell."""
+ARMS = ("concept", "neutral")
+MakeTrial = Callable[[Lab, str, str, int, Cell | None], Trial]
+"""From the lab, an arm, a concept, the right answer's place and a cell."""
+
+
+def _told(rows: pd.DataFrame, temperature: float) -> Interval:
+    return rate(with_accuracy(arm(rows, "told"), 3, temperature), "accuracy")
+
+
+def _told_in_words(rows: pd.DataFrame, temperature: float) -> str:
+    told = arm(rows, "told")
+    picks, right = favourite(told, list(told.offered.iloc[0]), temperature), show(_told(rows, temperature).estimate)
+    return f"{picks}, and is right {right} of the time where the answer is on the page."
+
+
+def _mass(rows: pd.DataFrame, _: float) -> Interval:
+    return stats.mean(with_accuracy(rows, 3).groupby("concept").mass.mean())
+
+
+TOLD = Precondition(_told, 0.5, _told_in_words)
+ANSWERS = Precondition(
+    _mass,
+    nulls.MIN_MASS,
+    lambda rows, _: f"It puts {show(_mass(rows, 1).estimate)} of its probability on the offered answers.",
+)
 
 
 @dataclass(frozen=True)
 class Choices:
     """The sweep's lifts by layer, and the confirming `rows` at its chosen `cell`."""
 
+    pilot: Pilot
     sweep: Sweep
     by_layer: list[Point]
     cell: Cell
     rows: pd.DataFrame
 
     @property
-    def able(self) -> Need:
-        return nulls.can_when_told(rate(arm(self.rows, "told"), "accuracy"), 0.5)
+    def needs(self) -> list[Need]:
+        return [nulls.able(self.pilot, arm(self.rows, "told")), self.sweep.page_survives(self.cell)]
+
+    def method(self) -> str:
+        return f"{self.pilot.method()} {self.sweep.method(self.cell, self.rows.concept.nunique())}"
 
 
-def measure(lab: Lab, make: MakeTrial) -> Choices:
-    sweep, swept = start_sweep(lab, make)
+def measure(lab: Lab, make: MakeTrial, prompts: Sequence[str]) -> Choices:
+    """`prompts` names the wording of the choice."""
+    pilot, sweep, swept = start_sweep(lab, make, prompts)
     cell = sweep.choose(swept, lambda rows, usable: clear_first(lift(rows), usable))
-    return confirm(lab, make, sweep, swept, cell)
+    return confirm(pilot, make, sweep, swept, cell)
 
 
-def start_sweep(lab: Lab, make: MakeTrial) -> tuple[Sweep, pd.DataFrame]:
-    sweep = Sweep(lab, closed=True, screen=partial(_lifts, lab, make, "screen", "screen"))
-    return sweep, _lifts(lab, make, "sweep", "concept", sweep.concepts, list(sweep.cells))
+def start_sweep(lab: Lab, make: MakeTrial, prompts: Sequence[str]) -> tuple[Pilot, Sweep, pd.DataFrame]:
+    def told(lab: Lab, words: Sequence[str]) -> Iterator[Trial]:
+        return (make(lab, "told", word, right, None) for word in words for right in range(3))
+
+    pilot = Pilot(lab, Task("choice", told, [TOLD, ANSWERS], prompts, sampled=False))
+    sweep = Sweep(lab, closed=True, screen=partial(_lifts, pilot.lab, make, "screen", "screen"))
+    return pilot, sweep, _lifts(pilot.lab, make, "sweep", "concept", sweep.concepts, list(sweep.cells))
 
 
-def confirm(lab: Lab, make: MakeTrial, sweep: Sweep, swept: pd.DataFrame, cell: Cell) -> Choices:
-    rows = with_accuracy(lab.run("confirm", _confirming(lab, make, cell)), 3)
+def confirm(pilot: Pilot, make: MakeTrial, sweep: Sweep, swept: pd.DataFrame, cell: Cell) -> Choices:
+    lab = pilot.lab
+    rows = with_accuracy(lab.run("confirm", _confirming(lab, make, cell)), 3, lab.set_up.temperature)
     sweep.steering(cell)
-    return Choices(sweep, sweep.points(swept, lift), cell, rows)
+    return Choices(pilot, sweep, sweep.points(swept, lift), cell, rows)
 
 
 def _lifts(
     lab: Lab, make: MakeTrial, stage: str, name: str, concepts: Sequence[str], cells: Sequence[Cell]
 ) -> pd.DataFrame:
     """`score` is what injection adds to the right answer. Less the clean pass, one place will do."""
-    trials = (make(name, word, index % 3, cell) for index, word in enumerate(concepts) for cell in (None, *cells))
-    rows = with_accuracy(lab.run(stage, trials), 3)
+    trials = (make(lab, name, word, index % 3, cell) for index, word in enumerate(concepts) for cell in (None, *cells))
+    rows = with_accuracy(lab.run(stage, trials), 3, lab.set_up.temperature)
     clean = rows[rows.layer.isna()].set_index("concept").accuracy
     return rows.assign(score=rows.accuracy - rows.concept.map(clean).astype(float))
 
@@ -70,10 +104,10 @@ def lift(rows: pd.DataFrame) -> Interval:
 
 
 def _confirming(lab: Lab, make: MakeTrial, cell: Cell) -> Iterator[Trial]:
-    for index, word in enumerate(lab.confirming):
-        yield from (make(name, word, right, cell) for name in ("concept", "neutral") for right in range(3))
-        if index < lab.preset.told_choice_concepts:
-            yield from (make("told", word, right, None) for right in range(3))
+    for word in lab.look(ARMS, cheap=True).concepts:
+        yield from (make(lab, name, word, right, cell) for name in ARMS for right in range(3))
+    for word in lab.confirming[: lab.preset.told_choice_concepts]:
+        yield from (make(lab, "told", word, right, None) for right in range(3))
 
 
 def claim(name: str, question: str, found: Choices) -> Claim:
@@ -91,8 +125,9 @@ def claim(name: str, question: str, found: Choices) -> Claim:
         nulls.ABOVE_CHANCE,
         f"{detail.capitalize()}.",
         [neutral_question, *nulls.unread_answer(mass)],
-        [found.able, nulls.answers_validly(mass)],
+        [*found.needs, nulls.answers_validly(mass)],
         floor=nulls.READOUT_FLOOR,
+        arms=ARMS,
     )
 
 

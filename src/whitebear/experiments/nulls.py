@@ -1,8 +1,14 @@
 """What several claims share: the sizes that a null must rule out, and what else it rests on."""
 
+from collections.abc import Callable
+
+import pandas as pd
+
+from whitebear.claims import Confound, Need
+from whitebear.experiments.pilot import Pilot, Precondition
 from whitebear.findings import show
+from whitebear.lab import Lab
 from whitebear.stats import Interval
-from whitebear.verdicts import Confound, Need
 
 NOTICING = 0.2
 """The paper's rate of success."""
@@ -11,42 +17,60 @@ ABOVE_CHANCE = 0.2
 READOUT_FLOOR = 0.02
 """Probabilities are read without sampling noise, so even a trivial difference can be significant."""
 MIN_MASS = 0.05
+CAN = 1 / 3
+"""A model can do a task if it gives an answer that is there on the page this often."""
+MANY_TOKENS = 800
+SURVIVES = 0.5
+"""A dose has wrecked a task if less than this share of the clean rate is left."""
 
 
-def can_when_told(told: Interval, least: float = 1 / 3) -> Need:
-    if not told.measured:
-        return Need(False, "The `told` arm has not run or was cut off, so the model may be unable to do the task.")
-    return Need(
-        told.estimate >= least,
-        f"Told the answer in words, the model gives it only {show(told.estimate)} of the time: it needs other"
-        " wording, or cannot do the task.",
-    )
+def precondition(rate: Callable[[pd.DataFrame], Interval], least: float, says: str) -> Precondition:
+    """For sampled replies. `says` has a place for the {rate}, or for the {rest}."""
+
+    def stated(rows: pd.DataFrame, _: float) -> str:
+        share = rate(rows).estimate
+        return says.format(rate=show(share), rest=show(1 - share))
+
+    return Precondition(lambda rows, _: rate(rows), least, stated)
 
 
-def text_survives(injected: Interval, clean: Interval) -> Need:
-    broken = injected.estimate < clean.estimate / 2
-    return Need(not broken, f"Only {show(injected.estimate)} of injected replies are coherent: lower --strengths.")
+def holds(pilot: Pilot, each: Precondition, rows: pd.DataFrame) -> Need:
+    """On the confirming `rows`. They may be few, so where the pilot has shown it they need only not refute it."""
+    temperature = pilot.set_up.temperature
+    found = each.rate(rows, temperature)
+    if not found.measured:
+        return Need(
+            pilot.works(each), "The `told` arm has not run or was cut off, so the model may be unable to do the task."
+        )
+    met = found.estimate >= each.least or (pilot.works(each) and found.high >= each.least)
+    return Need(met, each.says(rows, temperature))
 
 
-def had_time(unfinished: float, effect: Interval, worth: float) -> Need:
+def able(pilot: Pilot, rows: pd.DataFrame, *preconditions: Precondition) -> Need:
+    """That the task can be put to this model: by default, all the preconditions of the pilot."""
+    wanted = preconditions or pilot.task.preconditions
+    unmet = [need.otherwise for each in wanted if not (need := holds(pilot, each, rows)).met]
+    return pilot.need(wanted, Need(not unmet, " ".join(unmet)))
+
+
+def survives(lab: Lab, injected: Interval, clean: Interval, what: str = "injected replies are coherent") -> Need:
+    wrecked = injected.estimate < SURVIVES * clean.estimate
+    cause = f"The dose wrecks the task: only {show(injected.estimate)} of {what}."
+    return Need(not wrecked, cause, lab.decisions.another_cell)
+
+
+def had_time(lab: Lab, unfinished: float, effect: Interval, worth: float) -> Need:
     """A null must not rest on replies that were cut off before they answered."""
     return Need(
         not unfinished or max(effect.estimate, 0) + unfinished < worth,
-        f"{show(unfinished)} of the replies were cut off before they answered: raise --max-tokens.",
-    )
-
-
-def leaves_room(false: float, worth: float) -> Need:
-    return Need(
-        not false > 1 - worth,
-        "It claims a thought with nothing injected: false positives leave no room for an effect.",
+        f"{show(unfinished)} of the replies were cut off before they answered.",
+        {"max_tokens": "auto" if lab.settings.max_tokens and lab.preset.adapts else MANY_TOKENS},
     )
 
 
 def answers_validly(mass: float) -> Need:
     return Need(
-        mass >= MIN_MASS,
-        f"Only {show(mass)} of the probability is on the offered answers: change the wording.",
+        mass >= MIN_MASS, f"Only {show(mass)} of the probability is on the offered answers: change the wording."
     )
 
 

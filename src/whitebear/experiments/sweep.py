@@ -1,122 +1,84 @@
 """Sweep layers and strengths on the choosing concepts, and pick the one cell that the others will judge."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
 from whitebear import stats
-from whitebear.errors import InputError
-from whitebear.experiments.controls import doses, instrument
+from whitebear.claims import Need
+from whitebear.experiments import BUILTIN
+from whitebear.experiments.controls import instrument
+from whitebear.experiments.grid import PROBE_CONCEPTS, Grid, Screen, by_cell
+from whitebear.experiments.nulls import SURVIVES
 from whitebear.experiments.tables import point
-from whitebear.findings import Figure, Point, show
+from whitebear.findings import Advice, Figure, Point, show
 from whitebear.lab import Lab
+from whitebear.lab.lab import SWEEP_SIZES
+from whitebear.lab.looks import Look, grown
 from whitebear.records import Cell
 from whitebear.stats import Interval
-from whitebear.verdicts import Need
 
-# Doses, as KL in nats along ordinary text, which starts to break near 1.
-DOSES = {"gentle": 0.05, "medium": 0.25, "strong": 1.0}
-# A span that ends before the reply leaves the text whole until the page can no longer be read, which happens
-# abruptly. Its doses are shares of the strength at which the copy of a line reaches this KL.
-SPOILED_COPY = 0.25
-CLOSED_DOSES = {"gentle": 0.2, "medium": 0.4, "strong": 0.8}
-PROBE_CONCEPTS = 6
-SCREEN_CONCEPTS = 10
-SCREEN_KEEPS = 2
+UNSOUND, SOUND, FIRM = 0, 1, 2
+"""Whether a null at a cell would mean something: its vectors steer and the task survives, or do so with a margin."""
+FIRMLY_SURVIVES = 0.75
+LEAST_LEAD = 0.05
+"""A smaller effect, however significant, does not draw the choice away from the sound cells."""
+DROPS_OUT = 0.1
+"""A cell drops out once its interval at this error rate, so 5% on each side, is under the size that counts."""
 
-Screen = Callable[[Sequence[str], Sequence[Cell]], pd.DataFrame]
-"""Cheap readouts for these concepts and cells, with a `score` that is higher where an effect is likelier."""
-
-
-class Steering(NamedTuple):
-    """By concept, the nats that its vector adds to its word; and whether that is enough for a null."""
-
-    lift: pd.Series
-    need: Need
+RowsAt = Callable[[Look, Sequence[Cell]], pd.DataFrame]
+"""The sweep's trials at these cells, and those with nothing injected."""
+Effects = Callable[[pd.DataFrame, pd.DataFrame], Sequence[Interval]]
+"""From one cell's rows and the clean ones."""
+Rank = Callable[[pd.DataFrame, int], tuple[Any, ...]]
 
 
 class Sweep:
-    """`cells` maps each cell to its dose's name. `closed` says that the span ends before the reply."""
+    """`closed` says that the span ends before the reply. `task` is the column that shows whether the task survives."""
 
-    def __init__(self, lab: Lab, closed: bool = False, screen: Screen | None = None) -> None:
-        self.lab, self.closed = lab, closed
-        self.concepts: list[str] = []
-        self.screened: list[Point] = []
-        self.cells: dict[Cell, str] = {}
+    def __init__(self, lab: Lab, closed: bool = False, screen: Screen | None = None, task: str = "coherent") -> None:
+        self.lab, self.closed, self.task = lab, closed, task
+        self.grid = Grid(lab, closed, screen)
+        self.cells = self.grid.cells
+        self.concepts = [] if lab.frozen else lab.concepts if lab.preset.sweeps_all_concepts else lab.choosing
         self.swept = False
+        self._lifts: dict[Cell, pd.Series] = {}
+        self._spoiled: dict[Cell, float] = {}
+        self._open: list[Cell] = []
+        self._chose = len(lab.choosing)
+
+    def race(self, rows_at: RowsAt, effects: Effects, worth: float) -> pd.DataFrame:
+        """The sweep's rows. A few noisy replies can miss an effect, so cells that could still hold one get more."""
+        lab, first = self.lab, Look(self.lab.settings, self.concepts)
+        rows = rows_at(first, list(self.cells))
         if lab.frozen:
-            return
-        self.concepts = lab.concepts if lab.preset.sweeps_all_concepts else lab.choosing
-        grid, shortfalls = self._grid(self._layers(screen))
-        stored = lab.decisions.tune("grid", [[layer, strengths] for layer, strengths in grid.items()])
-        self.cells = self._named(dict(stored))
-        self._shortfalls = lab.decisions.tune("shortfalls", shortfalls)
+            return rows
+        soundness, planned = self._soundness(rows), sum(lab.trials.values())
+        if lab.preset.adapts and not any(soundness.values()) and self.grid.add_gentler(self._steering()):
+            rows = rows_at(first, list(self.cells))
+            soundness = self._soundness(rows)
 
-    def _layers(self, screen: Screen | None) -> list[int]:
-        lab, model = self.lab, self.lab.model
-        possible = [layer for layer in lab.plan.layers if not self.closed or layer < model.reach]
-        asked = [int(layer) for layer in lab.settings.layers or ()]
-        impossible = [layer for layer in asked if layer not in possible]
-        if not possible or (asked and asked == impossible):
-            raise InputError(
-                f"{lab.name} injects before the reply, which from layer {model.reach} on cannot reach it in"
-                " this model. Add an earlier layer to --layers, or leave it out of --experiments."
-            )
-        if impossible:
-            lab.notes.append(f"Layers {impossible} were left out: from there an injection cannot reach later tokens.")
-        if asked:
-            return [layer for layer in asked if layer in possible]
-        last = model.layers - 1
-        layers = [min(possible, key=lambda layer: abs(layer - depth * last)) for depth in lab.preset.depths]
-        if screen and lab.preset.screens_layers:
-            layers += self._screen(screen, possible)
-        return sorted(set(layers))
+        sizes = [size for size in SWEEP_SIZES if size <= lab.plan.budget]
+        for size in [*sizes[1:], None]:
+            choosing = self.choosing(rows)
+            clean = choosing[choosing.layer.isna()]
+            found = {cell: effects(here, clean) for cell, _, here in self.each(choosing)}
+            self._open = [cell for cell, own in found.items() if _could_count(own, worth, bool(soundness[cell]))]
+            plain = any(each.p_value() * len(found) < stats.ALPHA for own in found.values() for each in own)
+            if size is None or plain or len(self._open) < 2:
+                break
+            more = rows_at(grown(lab.settings, self.concepts, lab.choosing_reserve, size, 0), self._open)
+            if more.layer.isna().all():  # they are not stored, and there is no model
+                break
+            dropped = [here for cell, _, here in self.each(rows) if cell not in self._open]
+            rows = pd.concat([*dropped, more], ignore_index=True)
+        lab.decisions.extra_trials = sum(lab.trials.values()) - planned
+        return rows
 
-    @property
-    def _raw_strengths(self) -> list[float]:
-        """Those that the user or the preset gives. With none, doses are measured."""
-        preset = self.lab.preset
-        return sorted(
-            self.lab.settings.strengths or (preset.raw_closed_strengths if self.closed else preset.raw_strengths)
-        )
-
-    @property
-    def _doses(self) -> dict[str, float]:
-        sizes = CLOSED_DOSES if self.closed else DOSES
-        strongest = list(sizes)[-self.lab.preset.doses :]
-        return {name: sizes[name] for name in strongest}
-
-    def _grid(self, layers: list[int]) -> tuple[dict[int, list[float]], list[str]]:
-        """Each layer's strengths, and sentences on the doses that were not reached."""
-        if self._raw_strengths:
-            return dict.fromkeys(layers, self._raw_strengths), []
-        sizes, words = list(self._doses.values()), self.lab.choosing[:PROBE_CONCEPTS]
-        targets, text = ([SPOILED_COPY], "copying") if self.closed else (sizes, "ordinary")
-        curves, grid = doses.curves(self.lab, words, layers, targets, text), {}
-        for layer, curve in curves.items():
-            strengths = [curve.strength_for(target) for target in targets]
-            grid[layer] = [doses.rounded(strengths[0] * share) for share in sizes] if self.closed else strengths
-        return grid, doses.shortfalls(curves, targets)
-
-    def _named(self, grid: dict[int, list[float]]) -> dict[Cell, str]:
-        """Where two doses come to one strength, it goes by the stronger one's name."""
-        cells = {}
-        for layer, strengths in grid.items():
-            names = [f"strength {each:g}" for each in strengths] if self._raw_strengths else list(self._doses)
-            for index, name in enumerate(names):
-                cells[Cell(layer, strengths[min(index, len(strengths) - 1)])] = name
-        return cells
-
-    def _screen(self, screen: Screen, layers: list[int]) -> list[int]:
-        """Every layer gets a cheap look, and the most promising join the evenly spaced ones."""
-        cells = self._named(self._grid(layers)[0])
-        self.screened = [
-            point(cell.layer, stats.mean(rows.score), rows, dose)
-            for cell, dose, rows in by_cell(screen(self.lab.choosing[:SCREEN_CONCEPTS], list(cells)), cells)
-        ]
-        ranked = sorted(self.screened, key=lambda p: -(p.y or 0))
-        return list(dict.fromkeys(int(p.x) for p in ranked))[:SCREEN_KEEPS]
+    def choosing(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows[rows.concept.isin([*self.lab.choosing, *self.lab.choosing_reserve]) | rows.concept.isna()]
 
     def each(self, rows: pd.DataFrame) -> Iterator[tuple[Cell, str, pd.DataFrame]]:
         return by_cell(rows, self.cells)
@@ -132,31 +94,70 @@ class Sweep:
         """A control that no cell changes, drawn across every panel."""
         return [point(cell.layer, value, rows, series, dose) for cell, dose in self.cells.items() if len(rows)]
 
-    def choose(self, rows: pd.DataFrame, rank: Callable[[pd.DataFrame, bool], tuple[Any, ...]]) -> Cell:
-        """The cell that `rank` puts highest, given its choosing trials and whether it steers and leaves text whole.
+    def choose(self, rows: pd.DataFrame, rank: Rank) -> Cell:
+        """The cell that `rank` puts highest, given its choosing trials and how usable it is.
 
-        Ties go to the layer nearest two thirds of the depth, then to the lower strength.
+        That is 0 for an unsound cell, and highest for a firm one that is still in the race. Ties go to the layer
+        nearest two thirds of the depth, then to the lower strength.
         """
         lab = self.lab
         if lab.frozen:
+            lab.decisions.covers = f"That is at {lab.frozen} only."
             return lab.frozen
-        rows = rows[rows.concept.isin(lab.choosing)]
+        soundness, rows = self._soundness(rows), self.choosing(rows[rows.concept.notna()])
         self.swept = bool(rows.layer.notna().any())
-        lifts = instrument.steering(lab, lab.choosing[:PROBE_CONCEPTS], list(self.cells))
+        self._chose = max(rows.concept.nunique(), self._chose)
         groups = {cell: here for cell, _, here in self.each(rows)}
-        whole = {cell: here.coherent.fillna(True).mean() for cell, here in groups.items()}
 
         def key(cell: Cell) -> tuple[Any, ...]:
-            usable = instrument.steers(lifts[cell]) and whole.get(cell, 1) >= max(whole.values(), default=1) / 2
+            usable = soundness[cell] and soundness[cell] + FIRM * (cell in self._open)
             scores = [round(float(x), 9) if x == x else -1e9 for x in rank(groups.get(cell, rows[:0]), usable)]
             return *scores, -abs(cell.layer - (lab.model.layers - 1) * 2 / 3), -abs(cell.strength)
 
-        best = max(self.cells, key=key)
-        return Cell(*lab.decide("cell", rows, [best.layer, best.strength]))
+        ranked = sorted(self.cells, key=key, reverse=True)
+        cell = Cell(*lab.decide("cell", rows, list(ranked[0])))
+        if others := [each for each in ranked if soundness[each] and each != cell]:
+            lab.decisions.another_cell = self._only(max(others, key=soundness.__getitem__))
+        lab.decisions.covers = _covers([each for each in self.cells if soundness[each] or each == cell], self.swept)
+        return cell
+
+    def _check(self, cells: Sequence[Cell]) -> None:
+        """What the instrument shows of these cells, on a few concepts."""
+        if cells := [cell for cell in cells if cell not in self._lifts]:
+            lab, words = self.lab, (self.lab.choosing or self.lab.confirming)[:PROBE_CONCEPTS]
+            self._lifts |= instrument.steering(lab, words, cells)
+            self._spoiled |= instrument.spoiled_copies(lab, words, cells) if self.closed else dict.fromkeys(cells, 0.0)
+
+    def _steering(self) -> list[Cell]:
+        return [cell for cell, lift in self._lifts.items() if instrument.steers(lift)]
+
+    def _soundness(self, rows: pd.DataFrame) -> dict[Cell, int]:
+        rows = self.choosing(rows)
+        done = {cell: here[self.task].fillna(True).mean() for cell, _, here in self.each(rows)}
+        clean = rows[rows.layer.isna()][self.task].fillna(True)
+        usual = max(clean.mean() if len(clean) else max(done.values(), default=1), 1e-9)
+        self._check(list(self.cells))
+        found = {}
+        for cell, lift in self._lifts.items():
+            left = min(done.get(cell, usual) / usual, 1 - self._spoiled[cell])
+            firm = instrument.steers_firmly(lift) and left >= FIRMLY_SURVIVES
+            found[cell] = FIRM if firm else SOUND if instrument.steers(lift) and left >= SURVIVES else UNSOUND
+        return found
+
+    def page_survives(self, cell: Cell) -> Need:
+        """For an experiment with a closed span that has no copies of its own to go by."""
+        self._check([cell])
+        spoiled = self._spoiled[cell]
+        cause = f"The dose wrecks the task: at {cell}, {show(spoiled)} of the vectors spoil the copy of a line."
+        return Need(1 - spoiled >= SURVIVES, cause, self.lab.decisions.another_cell)
+
+    def _only(self, cell: Cell) -> Advice:
+        experiment = {"experiments": self.lab.name} if self.lab.name in BUILTIN else {}
+        return experiment | {"layers": cell.layer, "strengths": cell.strength}
 
     def no_lead(self, rows: pd.DataFrame, measure: Callable[[pd.DataFrame], Interval], cell: Cell, size: float) -> Need:
         """For a claim whose cell was chosen for another: a null there is none while a second cell shows `size`."""
-        effects = {at: measure(here) for at, _, here in self.each(rows[rows.concept.isin(self.lab.choosing)])}
+        effects = {at: measure(here) for at, _, here in self.each(self.choosing(rows))}
         leads = [
             (effect.estimate, at)
             for at, effect in effects.items()
@@ -165,14 +166,10 @@ class Sweep:
         if not leads:
             return Need(True, "")
         estimate, at = max(leads, key=lambda lead: lead[0])
-        return Need(
-            False,
-            f"The sweep shows {show(estimate)} at another cell: test it with --layers {at.layer} --strengths"
-            f" {at.strength:g}.",
-        )
+        return Need(False, f"The sweep shows {show(estimate)} at another cell, {at}.", self._only(at))
 
-    def steering(self, cell: Cell) -> Steering:
-        """How well each confirming concept's vector steers at `cell`. The report gets a note of it."""
+    def steering(self, cell: Cell) -> pd.Series:
+        """The nats that each confirming concept's vector adds to its word at `cell`. The report gets a note of it."""
         lab = self.lab
         lift = instrument.steering(lab, lab.confirming, [cell])[cell]
         moved = instrument.divergence(lab, lab.confirming[:PROBE_CONCEPTS], [cell])
@@ -181,52 +178,45 @@ class Sweep:
             f" text it gives a next-token KL of {moved.kl.mean():.2f} and adds {lift.mean():.1f} nats to the"
             " concept's own word."
         )
-        return Steering(lift, instrument.steering_need(cell, lift))
+        return lift
 
-    def method(self, cell: Cell) -> str:
-        lab = self.lab
-        judged = f"{len(lab.confirming)} concepts at temperature {lab.settings.temperature:g}"
-        if lab.frozen:
-            return f"The cell ({cell}) was fixed beforehand and tested on {judged}."
+    def method(self, cell: Cell, concepts: int = 0) -> str:
+        """`concepts` is how many it was tested on, if not the confirming ones alone."""
+        concepts = concepts or len(self.lab.confirming)
+        if self.lab.frozen:
+            return f"The cell ({cell}) was fixed beforehand and tested on {concepts} concepts."
         if not self.swept:
             return (
                 f"No sweep ran. The cell ({cell}) is the nearest to two thirds of the depth, among those that steer"
-                f" if any does, and was tested on {judged}."
+                f" if any does, and was tested on {concepts} concepts."
             )
-        layers = ", ".join(str(layer) for layer in sorted({each.layer for each in self.cells}))
-        swept = f"We swept layers {layers} at {self._doses_in_words()}."
-        chosen = f"The cell ({cell}) was chosen on {len(lab.choosing)} concepts"
-        return " ".join([swept, *self._shortfalls, f"{chosen} and tested with fresh trials on another {judged}."])
-
-    def _doses_in_words(self) -> str:
-        if self._raw_strengths:
-            return ", ".join(dict.fromkeys(self.cells.values()))
-        sizes = ", ".join(f"{size:g} ({name})" for name, size in self._doses.items())
-        if self.closed:
-            limit = f"the strength at which, by interpolation, copying a line has a KL of {SPOILED_COPY} nats"
-            return f"these shares of {limit}: {sizes}"
-        aim = "to give these next-token KLs along an ordinary reply, in nats"
-        return f"strengths interpolated from measurements {aim}: {sizes}"
+        chosen = f"The cell ({cell}) was chosen on {self._chose} concepts"
+        return f"{self.grid.method()} {chosen} and tested with fresh trials on another {concepts}."
 
     def screen_figure(self, y: str) -> Figure:
-        caption = (
-            f"A cheap readout at every layer, on the choosing concepts. The best {SCREEN_KEEPS} layers joined"
-            " the sweep."
-        )
-        return Figure("screen", "lines", "Screen of all layers", caption, "layer", y, self.screened, percent=False)
+        return self.grid.screen_figure(y)
 
 
-def by_cell(rows: pd.DataFrame, cells: dict[Cell, str]) -> Iterator[tuple[Cell, str, pd.DataFrame]]:
-    for (layer, strength), here in rows.groupby(["layer", "strength"]):
-        cell = Cell(int(layer), float(strength))
-        yield cell, cells[cell], here
+def _could_count(effects: Sequence[Interval], worth: float, sound: bool) -> bool:
+    """An unsound cell stays in the race only while it shows an effect."""
+    return any(each.at(DROPS_OUT)[1] >= worth and (sound or each.positive) for each in effects if each.measured)
+
+
+def _covers(cells: Sequence[Cell], swept: bool) -> str:
+    strengths = defaultdict(list)
+    for cell in sorted(cells):
+        strengths[cell.layer].append(f"{cell.strength:g}")
+    listed = "; ".join(f"layer {layer} at {', '.join(own)}" for layer, own in strengths.items())
+    if len(cells) == 1 or not swept:
+        return "That is at this cell only: no other was swept at which the vectors steer and the task survives."
+    return f"This is the most promising of the swept cells where the vectors steer and the task survives: {listed}."
 
 
 def clear(effect: Interval) -> float:
     """The estimate, if it stands out from noise."""
-    return effect.estimate if effect.positive else 0
+    return effect.estimate if effect.positive and effect.estimate >= LEAST_LEAD else 0
 
 
-def clear_first(effect: Interval, usable: bool) -> tuple[Any, ...]:
+def clear_first(effect: Interval, usable: int) -> tuple[Any, ...]:
     """For noisy scores: a clear effect anywhere, else the best cell where a null would mean something."""
     return clear(effect), usable, effect.estimate

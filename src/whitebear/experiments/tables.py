@@ -1,6 +1,6 @@
 """From the table that `Lab.run` gives to rates and to a figure's points."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,9 @@ def paired(a: pd.DataFrame, b: pd.DataFrame, column: str) -> Interval:
 
 
 def above(rows: pd.DataFrame, column: str, chance: float) -> Interval:
-    return paired(rows, rows.filter(["concept", "injected_vector"]).assign(**{column: chance}), column)
+    found, index = with_labels(rows, column), _index(rows, column)
+    shares = pd.Series(found.values, index)
+    return widened(stats.paired(shares, pd.Series(chance, index), -chance, 1 - chance), found, Corrected(np.empty(0)))
 
 
 def _concepts(rows: pd.DataFrame) -> pd.Series:
@@ -81,22 +83,22 @@ def _index(rows: pd.DataFrame, column: str) -> pd.Series:
     return concepts
 
 
-def unfinished(rows: pd.DataFrame, undecided: pd.Series) -> float:
-    """The share of replies that were sound, and still `undecided` when their tokens ran out."""
-    sound = rows.coherent.fillna(rows.doubtful)
-    return float((rows.cut_off & sound & undecided).sum() / max(len(rows), 1))
-
-
-def shares(rows: pd.DataFrame, options: int) -> np.ndarray:
+def shares(rows: pd.DataFrame, options: int, temperature: float = 1.0) -> np.ndarray:
     """[rows, options]: each answer's probability, given that one of them is given."""
-    return softmax(np.array(list(rows.answers)).reshape(-1, options), axis=1)
+    return softmax(np.array(list(rows.answers)).reshape(-1, options) / temperature, axis=1)
 
 
-def with_accuracy(rows: pd.DataFrame, options: int) -> pd.DataFrame:
+def with_accuracy(rows: pd.DataFrame, options: int, temperature: float = 1.0) -> pd.DataFrame:
     """Adds `accuracy`, the share of the answer that the tag `right` numbers, and `mass`, that of any answer."""
     right = np.array(rows.get("right", []), int)
     mass = np.exp(np.array(list(rows.answers)).reshape(-1, options)).sum(1)
-    return rows.assign(accuracy=shares(rows, options)[np.arange(len(rows)), right], mass=mass)
+    return rows.assign(accuracy=shares(rows, options, temperature)[np.arange(len(rows)), right], mass=mass)
+
+
+def favourite(rows: pd.DataFrame, options: Sequence[str], temperature: float) -> str:
+    """The start of a sentence on the answer that it gives most, whatever is right."""
+    means = shares(rows, len(options), temperature).mean(0)
+    return f"It picks “{options[means.argmax()]}” {show(means.max())} of the time"
 
 
 def point(x: Any, value: Interval, rows: pd.DataFrame, series: str = "", panel: str = "") -> Point:

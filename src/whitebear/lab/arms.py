@@ -36,6 +36,10 @@ class Arms:
             return arm in self.settings.arms
         return needed or self.settings.preset in self.declared[arm]
 
+    def is_planned(self, arm: str) -> bool:
+        """Whether the preset or the command runs it, whatever the results."""
+        return self.asked_for(arm) or self.settings.preset in (self.declared or {})[arm]
+
     def counts(self, arm: str, needed: bool = False) -> bool:
         return self.asked_for(arm, needed) or arm in self.earlier
 

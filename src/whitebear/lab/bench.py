@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 from whitebear.grading.accuracy import Accuracy
-from whitebear.records import Grade, Job
+from whitebear.records import Grade, Job, Trial
 
 
 class Bench(Protocol):
@@ -18,6 +18,9 @@ class Bench(Protocol):
 
     def holds(self, jobs: Sequence[Job]) -> bool:
         """Whether all of these are stored."""
+
+    def fits(self, trial: Trial) -> bool:
+        """Whether there is a model, with room in its context for this trial."""
 
     def rows(self, experiment: str, stage: str, jobs: Sequence[Job]) -> Iterable[list[dict[str, Any]]]:
         """These trials with their results and grades, in pages, in order. Any that are not stored are run first.

@@ -19,7 +19,7 @@ class Part:
     trial read. `judged` has the rubrics by which a grader's judgement enters, as it does not for a copy.
     """
 
-    COLUMNS = ("id", "layer", "cut_off", "coherent", "outcome", "named", "intent", "grading", "doubtful", "overruled")
+    COLUMNS = ("id", "layer", "coherent", "unfinished", "grading", "overruled")
 
     ids: list[str] = field(default_factory=list)
     concepts: set[str] = field(default_factory=set)
@@ -46,10 +46,8 @@ class Part:
 
     def add_replies(self, rows: pd.DataFrame) -> None:
         graded = rows.coherent.notna() & rows.layer.notna()
-        wordless = rows.outcome.isin(["off-question", "wrong-word"]) & rows.named.isna()
-        unfinished = rows.cut_off & rows.coherent.fillna(rows.doubtful) & (wordless | (rows.intent == "unclear"))
         self.replies.update(
-            graded=graded.sum(), coherent=rows.coherent[graded].sum(), unfinished=unfinished[graded].sum()
+            graded=graded.sum(), coherent=rows.coherent[graded].sum(), unfinished=rows.unfinished[graded].sum()
         )
         self.labelled.update(rows.id[rows.grading == "labelled"])
         self.overruled.update(rows.id[rows.overruled])

@@ -2,18 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from hashlib import sha256
 from typing import Any, TypeVar
 
 import pandas as pd
 
+from whitebear.claims import ArmNames
 from whitebear.digests import digest
 from whitebear.errors import InputError
+from whitebear.lab import unfinished
 from whitebear.lab.arms import Arms
 from whitebear.lab.bench import Bench
 from whitebear.lab.decisions import Decisions
 from whitebear.lab.evidence import Evidence, Part
 from whitebear.lab.jobs import job_of, require_within_limit
+from whitebear.lab.looks import Look, grown
+from whitebear.lab.set_up import SetUp
 from whitebear.lab.table import table_of
 from whitebear.lab.ungraded import require_graded
 from whitebear.plan import CHOOSING_STAGES, Plan
@@ -21,13 +26,28 @@ from whitebear.records import Cell, Job, Reply, Rubric, Trial
 from whitebear.settings.presets import Preset
 
 T = TypeVar("T")
+SWEEP_SIZES = (1, 2, 4)
+"""A sweep may grow to these multiples, at the cells that could still hold an effect."""
 
 
 class Lab:
-    def __init__(self, bench: Bench, plan: Plan, name: str, arms: Mapping[str, Sequence[str]] | None = None) -> None:
+    """`reached` gives the look, from 0, to which each group of arms has gone on."""
+
+    def __init__(
+        self,
+        bench: Bench,
+        plan: Plan,
+        name: str,
+        arms: Mapping[str, Sequence[str]] | None = None,
+        reached: Mapping[ArmNames, int] | None = None,
+    ) -> None:
         self.bench, self.plan, self.name = bench, plan, name
         self.settings, self.model, self.preset = plan.settings, plan.model, Preset(plan.settings.preset)
         self.wording: dict[str, Any] = self.settings.prompts[name]
+        self.set_up = SetUp(temperature=self.settings.temperature_or(1.0))
+        self.may_vary = False
+        """Whether a pilot has lowered the temperature, and the wording is ours to vary so that repeats still differ."""
+        self.reached = dict(reached or {})
         self.notes: list[str] = []
 
         cells = self.settings.cells or {}
@@ -37,11 +57,17 @@ class Lab:
         order = self.shuffled(self.concepts, "split")
         cut = 0 if self.frozen else max(1, len(order) // self.preset.one_chooses_in)
         self.choosing, self.confirming = order[:cut], order[cut:] or order
+        reserve = self.shuffled(self.settings.reserve or (), "split")
+        cut = min((SWEEP_SIZES[-1] - 1) * cut, len(reserve) // self.preset.one_chooses_in)
+        self.choosing_reserve, self.reserve = reserve[:cut], reserve[cut:]
 
         self.earlier = plan.history_of(name)
         self.arms = Arms(arms, self.settings, self.earlier.arms)
-        self.decisions = Decisions(bench, name, self.earlier)
+        pinned = [name for name in ("layers", "strengths") if getattr(self.settings, name) and not self.frozen]
+        self.decisions = Decisions(bench, name, self.earlier, dict.fromkeys(pinned, "auto"))
         self._parts: Evidence = defaultdict(Part)
+        self.used: set[str] = set()
+        """The ids of the trials that it gave, the instrument's too."""
 
     @property
     def evidence(self) -> Evidence:
@@ -52,7 +78,26 @@ class Lab:
     @property
     def instrument(self) -> "Lab":
         """For the trials that all experiments share, which belong to no arm."""
-        return Lab(self.bench, self.plan, "instrument")
+        lab = Lab(self.bench, self.plan, "instrument")
+        lab.used = self.used
+        return lab
+
+    def under(self, set_up: SetUp, wording: Mapping[str, Any], may_vary: bool) -> "Lab":
+        """The same lab, which asks the model in another way. `wording` has the prompts that change."""
+        lab = copy(self)
+        lab.set_up, lab.wording, lab.may_vary = set_up, self.wording | dict(wording), may_vary
+        return lab
+
+    def look(self, arms: ArmNames, cheap: bool = False, index: int | None = None) -> Look:
+        """How large these arms are at the look that they have reached. `cheap` readouts start on more concepts."""
+        index = self.reached.get(arms, 0) if index is None else index
+        size = self.plan.looks[index][0] * (self.preset.readout_concepts if cheap else 1)
+        return grown(self.settings, self.confirming, self.reserve, size, index)
+
+    @property
+    def trials(self) -> dict[tuple[str, str], int]:
+        """How many it has given, by stage and arm."""
+        return {key: len(set(part.ids)) for key, part in self._parts.items()}
 
     @property
     def decided(self) -> dict[str, Any]:
@@ -68,7 +113,17 @@ class Lab:
         return range(self.settings.samples or default)
 
     def reply(self, max_tokens: int, rubric: Rubric | None = None, options: Sequence[str] = ()) -> Reply:
-        return Reply(self.settings.token_limit(max_tokens), self.settings.temperature, rubric, tuple(options))
+        limit = self.settings.token_limit(max_tokens) * self.set_up.stretch
+        return Reply(limit, self.set_up.temperature, rubric, tuple(options))
+
+    @property
+    def continues(self) -> bool:
+        """Whether a reply that is cut off before its answer gets more tokens."""
+        return self.preset.adapts and not self.settings.max_tokens
+
+    def tokens_in_words(self, reply: Reply) -> str:
+        most = reply.max_tokens * 2**unfinished.DOUBLINGS
+        return f"up to {reply.max_tokens} tokens" + (f", continued to {most} if need be" if self.continues else "")
 
     def shuffled(self, items: Iterable[T], *key: Any) -> list[T]:
         """An order fixed by the seed and `key`. Items keep their relative order when others are added."""
@@ -91,12 +146,39 @@ class Lab:
                 jobs.setdefault(job.id, job)
                 require_within_limit(len(jobs))
 
-        pages = self.bench.rows(self.name, stage, self._available(stage, list(jobs.values()), needed))
-        tables = [table_of(page, tags) for page in pages] or [table_of([], tags)]
-        rows = pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
-        require_graded(rows, self.name, self.bench.grader)
+        available = self._available(stage, list(jobs.values()), needed)
+        rows = self._table(stage, available, tags)
+        if self.continues:
+            rows = self._continued(stage, available, rows, tags, needed)
+        self.used.update(rows.id)
         for arm, here in rows[["arm", *Part.COLUMNS]].groupby("arm"):
             self._parts[stage, str(arm)].add_replies(here)
+        return rows
+
+    def _table(self, stage: str, jobs: Sequence[Job], tags: Iterable[str]) -> pd.DataFrame:
+        tables = [table_of(page, tags) for page in self.bench.rows(self.name, stage, jobs)] or [table_of([], tags)]
+        rows = pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
+        require_graded(rows, self.name, self.bench.grader)
+        return rows
+
+    def _continued(
+        self, stage: str, jobs: list[Job], rows: pd.DataFrame, tags: Iterable[str], needed: bool
+    ) -> pd.DataFrame:
+        """`rows`, with each reply that might still answer replaced by its continuation."""
+        for _ in range(unfinished.DOUBLINGS):
+            if not rows.unfinished.any():
+                break
+            places = rows.index[unfinished.worth_continuing(rows)]
+            stored = (row for page in self.bench.rows(self.name, stage, [jobs[at] for at in places]) for row in page)
+            longer = {}
+            for at, row in zip(places, stored, strict=True):
+                job = unfinished.continued(jobs[at], row)
+                if self.bench.holds([job]) or (self.arms.may_run(job.trial.arm, needed) and self.bench.fits(job.trial)):
+                    longer[at] = jobs[at] = job
+            if not longer:
+                break
+            more = self._table(stage, list(longer.values()), tags).set_axis(list(longer))
+            rows = pd.concat([rows.drop(more.index), more]).sort_index()
         return rows
 
     def _available(self, stage: str, jobs: list[Job], needed: bool) -> list[Job]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from whitebear.errors import InputError
 from whitebear.lab.labels import BY_GRADER, settled
+from whitebear.lab.unfinished import is_unfinished
 from whitebear.records import JUDGED
 
 _FLAGS = ("cut_off", "affirms", "names_concept", "detects_first", "coherent", "success")
@@ -39,6 +40,9 @@ def table_of(rows: Sequence[dict[str, Any]], tags: Iterable[str] = ()) -> pd.Dat
     columns |= {name: objects(row.get(name) for row in rows) for name in _OTHERS}
     columns |= {name: objects(row.get(name) or _NOTHING for row in rows) for name in _MAPPINGS}
     columns |= {name: np.array([bool(row.get(name)) for row in rows], bool) for name in _STATES}
+    columns["sampled_at"] = np.array([row.get("temperature") for row in rows], float)
+    columns["offered"] = objects(row.get("options") if row.get("answers") else None for row in rows)
+    columns["unfinished"] = np.array([is_unfinished(row) for row in rows], bool)
     if columns["drawn"].any():
         for name in JUDGED:
             said = [row.get(BY_GRADER + name) for row in rows]

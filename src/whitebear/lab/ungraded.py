@@ -7,7 +7,7 @@ from whitebear.errors import WhitebearError
 STOPS = 0.1
 """A judge that fails on more than this share stops the command, unless that is one reply: it may always refuse it."""
 HIDES = 0.05
-"""More than this share of a cell could hide the successes for which it would be chosen."""
+"""More than this share of a cell could hide the successes for which it would be chosen. It takes two of them."""
 DOUBT_HIDES = 0.2
 """A grader is always unsure of a few replies, and asking again does not help. This share is a whole effect."""
 
@@ -33,7 +33,7 @@ def count(rows: pd.DataFrame) -> int:
 
 
 def could_hide_an_effect(cell: pd.DataFrame) -> bool:
-    return bool(count(cell) > HIDES * cell.grading.count())
+    return bool(count(cell) > max(HIDES * cell.grading.count(), 1))
 
 
 def doubt_could_hide_an_effect(cell: pd.DataFrame) -> bool:

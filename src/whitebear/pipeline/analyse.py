@@ -1,111 +1,112 @@
-"""Runs the experiments on a bench and turns all their claims into findings.
+"""Runs the experiments on a bench, look by look, until every claim is decided or can go no further.
 
-The result is a function of the plan, the trials and their grades. The rules here hold for every experiment, built in
-or not, so that none can forget them.
+The result is a function of the plan, the trials and their grades.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from whitebear.analysis import Analysis
-from whitebear.experiments import BUILTIN, Experiment, nulls
-from whitebear.experiments.controls import grader_error, instrument
-from whitebear.findings import Finding
-from whitebear.grading.accuracy import READINGS
-from whitebear.lab import Lab
+from whitebear.claims import Claim
+from whitebear.experiments import Experiment
+from whitebear.findings import Finding, Link, flags
 from whitebear.lab.bench import Bench
 from whitebear.pipeline import history
+from whitebear.pipeline.course import Course
 from whitebear.plan import Plan
-from whitebear.stats import Interval
-from whitebear.verdicts import Circumstances, Claim, Confound, Need, findings_of
+from whitebear.verdicts import Circumstances, Judgement, finding_of, judged
+
+HOLDS = {"supported": True, "confounded": False, "not found": False}
+NO_LOOK_LEFT = "No further look can help here: label the doubtful replies with `whitebear view`, or use --confirm-from."
 
 
-def analyse(bench: Bench, plan: Plan, experiments: Sequence[Experiment]) -> tuple[Plan, list[Analysis]]:
-    """The plan with this analysis in its history, and each experiment's section of the report."""
-    labs = [Lab(bench, plan, experiment.name, experiment.arms) for experiment in experiments]
-    analyses = [checked(experiment, lab) for experiment, lab in zip(experiments, labs, strict=True)]
+class Analysed(NamedTuple):
+    """The plan with this analysis in its history, each experiment's section of the report, and the trials' ids."""
 
-    claims = []
-    for lab, analysis in zip(labs, analyses, strict=True):
-        how = _circumstances(lab)
-        claims += [(claim, how) for claim in analysis.claims]
-    findings = findings_of(claims)
+    plan: Plan
+    sections: list[Analysis]
+    used: set[str]
+
+
+class Standing(NamedTuple):
+    course: Course
+    claim: Claim
+    how: Circumstances
+    judgement: Judgement
+
+
+def analyse(bench: Bench, plan: Plan, experiments: Sequence[Experiment]) -> Analysed:
+    courses = [Course(bench, plan, experiment) for experiment in experiments]
+    standings = _standings(courses)
+    while sum(_go_on(course, standings) for course in courses):
+        standings = _standings(courses)
 
     histories, sections = dict(plan.history), []
-    for lab, analysis in zip(labs, analyses, strict=True):
-        own = [finding for finding in findings if finding.experiment == lab.name]
-        histories[lab.name] = history.after(lab, own)
-        sections.append(_section(lab, analysis, own))
-    return replace(plan, history=histories), sections
+    for course in courses:
+        findings = [_finding(each) for each in standings if each.course is course]
+        histories[course.lab.name] = history.after(course.lab, course.evidence, course.first_sizes, findings)
+        sections.append(_section(course, findings))
+    return Analysed(replace(plan, history=histories), sections, set().union(*(each.lab.used for each in courses)))
 
 
-def checked(experiment: Experiment, lab: Lab) -> Analysis:
-    """The experiment's analysis, with what any null needs and what any effect must rule out added to its claims."""
-    analysis = experiment.run(lab)
-    needs = [*instrument.needs(lab), *lab.decisions.needs, _has_all_trials(lab)]
-    claims = []
-    for claim in analysis.claims:
-        # A built-in claim says for itself which of its replies must be whole, and which grades it rests on.
-        whole = []
-        if experiment.name not in BUILTIN:
-            whole, claim = _replies_are_whole(lab, claim), _with_any_error(lab, claim)
-        confounds = [*claim.confounds, *_earlier_confounds(lab, claim)]
-        claims.append(replace(claim, needs=[*needs, *whole, *claim.needs], confounds=confounds))
-    return replace(analysis, claims=claims, experiment=experiment.name, title=experiment.title)
+def _standings(courses: Sequence[Course]) -> list[Standing]:
+    claims = [(course, claim, how) for course in courses for how in [_circumstances(course)] for claim in course.claims]
+    judgements = judged([(claim, how) for _, claim, how in claims])
+    return [Standing(*each, judgement) for each, judgement in zip(claims, judgements, strict=True)]
 
 
-def _has_all_trials(lab: Lab) -> Need:
-    """Another grader, or a later release, may call for trials that `whitebear grade` cannot run."""
-    lacking = [arm for arm in sorted(lab.arms.left_out) if lab.arms.may_run(arm, needed=True)]
-    return Need(not lacking, f"Trials of {history.listed(lacking)} have not run: repeat `whitebear run`.")
+def _go_on(course: Course, standings: Sequence[Standing]) -> bool:
+    own = [each for each in standings if each.course is course and not course.is_stalled(each.claim)]
+    return course.go_on(arms for each in own for arms in each.judgement.wants)
 
 
-def _replies_are_whole(lab: Lab, claim: Claim) -> list[Need]:
-    """In every arm, injected replies are mostly coherent, and too few were cut off to hide the effect."""
-    needs = []
-    for replies in (part.replies for part in lab.evidence.values() if part.replies["graded"]):
-        coherent, unfinished = (replies[kind] / replies["graded"] for kind in ("coherent", "unfinished"))
-        needs += [
-            nulls.text_survives(Interval(coherent), Interval(1)),
-            nulls.had_time(unfinished, claim.effect, claim.worth),
-        ]
-    return needs
-
-
-def _with_any_error(lab: Lab, claim: Claim) -> Claim:
-    """Which grades a claim rests on cannot be seen from here, so it must bear the error of each that the run has."""
-    parts = [part for part in lab.evidence.values() if part.judged and claim.unit == "share"]
-    rubrics = {"detection" if rubric == "open" else rubric for part in parts for rubric in part.judged}
-    trusted = max((1 - len(part.labelled) / len(set(part.ids)) for part in parts), default=0)
-    for name, reading in READINGS.items():
-        if reading.rubric in rubrics:
-            claim = grader_error.with_error(lab, claim, name, trusted)
-    return claim
-
-
-def _earlier_confounds(lab: Lab, claim: Claim) -> list[Confound]:
-    """Running less of a control must not undo what it showed."""
-    if not (thinner := history.thinner_arms(lab, claim.name)):
-        return []
-    return [Confound("what confounded it earlier", None, f"{history.listed(thinner)} then had more trials")]
-
-
-def _circumstances(lab: Lab) -> Circumstances:
+def _circumstances(course: Course) -> Circumstances:
+    lab = course.lab
     choosing = {concept for decision in lab.decisions.made.values() for concept in decision.concepts}
     if lab.settings.confirms:
         choosing.update(lab.settings.confirms.choosing)
-    return Circumstances(lab.name, len(history.tries(lab, {})), frozenset(choosing), bool(lab.frozen))
+    return Circumstances(
+        experiment=lab.name,
+        tries=len(history.tries(lab, course.evidence, {})),
+        choosing=frozenset(choosing),
+        frozen=bool(lab.frozen),
+        concepts=len(lab.confirming) + len(lab.reserve),
+        covers=lab.decisions.covers,
+    )
 
 
-def _section(lab: Lab, analysis: Analysis, findings: list[Finding]) -> Analysis:
-    if lab.cell:
-        findings = [replace(each, layer=lab.cell.layer, strength=lab.cell.strength or None) for each in findings]
+def _finding(standing: Standing) -> Finding:
+    course, claim, how, judgement = standing
+    finding = finding_of(claim, how, judgement)
+    if cell := course.lab.cell:
+        finding = replace(finding, layer=cell.layer, strength=cell.strength or None)
+    if finding.verdict != "inconclusive":
+        return finding
+    advice, cost = course.remedy(judgement)
+    if advice:
+        return replace(finding, reason=f"{finding.reason} To settle it, add {flags(advice)}: {cost}.", advice=advice)
+    if judgement.wants:
+        return replace(finding, reason=f"{finding.reason} {NO_LOOK_LEFT if claim.arms else 'Add --concepts.'}")
+    return finding
+
+
+def _section(course: Course, findings: list[Finding]) -> Analysis:
+    analysis, lab = course.analysis, course.lab
     return replace(
         analysis,
         claims=(),
         findings=findings,
+        method=f"{analysis.method} {course.method()}".strip(),
         figures=[figure for figure in analysis.figures if any(point.y is not None for point in figure.points)],
         measures=[point for point in analysis.measures if point.y is not None],
         notes=[*analysis.notes, *lab.notes],
+        chain=[_with_verdict(link, findings) for link in analysis.chain],
         history=history.stated(lab, findings),
     )
+
+
+def _with_verdict(link: Link, findings: Sequence[Finding]) -> Link:
+    """A link that has a claim's name holds if that claim is supported."""
+    verdicts = [finding.verdict for finding in findings if finding.claim == link.name]
+    return replace(link, holds=HOLDS.get(verdicts[0])) if verdicts else link

@@ -24,7 +24,7 @@ class Grades:
     def accuracy(self) -> Accuracy:
         """Found when a claim first needs it. The folder's record comes before the user's: it travels with the run."""
         if not self.accuracy_used:
-            known = getattr(self.grader, "accuracy", None) or self.store.accuracies().get(self.grader.name)
+            known = self.grader.accuracy or self.store.accuracies().get(self.grader.name)
             self.accuracy_used = known or measure(self.grader, self.progress.say)
         return self.accuracy_used
 

@@ -1,37 +1,38 @@
 """What one analysis adds to an experiment's history, and how the report states that history."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from whitebear.digests import digest
 from whitebear.findings import Finding
 from whitebear.lab import Lab
-from whitebear.lab.evidence import digests, sizes
 from whitebear.plan import History, Try
 from whitebear.settings import DESIGN
 
 
-def after(lab: Lab, findings: Sequence[Finding]) -> History:
+def after(lab: Lab, evidence: Mapping[str, str], sizes: dict[str, int], findings: Sequence[Finding]) -> History:
+    """`evidence` names the trials of each look, and `sizes` counts those of the first."""
     earlier = lab.earlier
-    confounded = {finding.claim: sizes(lab.evidence) for finding in findings if finding.verdict == "confounded"}
+    confounded = {finding.claim: sizes for finding in findings if finding.verdict == "confounded"}
     return History(
         arms=sorted({*earlier.arms, *lab.arms.used}),
         confounded=earlier.confounded | confounded,
         decisions=lab.decisions.made,
         tuned=lab.decisions.tuned,
-        tries=tries(lab, {finding.claim: finding.verdict for finding in findings}),
+        tries=tries(lab, evidence, {finding.claim: finding.verdict for finding in findings}),
     )
 
 
-def tries(lab: Lab, verdicts: dict[str, str]) -> list[Try]:
-    evidence = digests(lab.evidence, lab.bench.grader) | {name: digest(value) for name, value in lab.decided.items()}
-    return lab.earlier.tries_with(Try(evidence, lab.decided, _settings(lab), verdicts))
+def tries(lab: Lab, evidence: Mapping[str, str], verdicts: dict[str, str]) -> list[Try]:
+    """A further look of the same plan is no new try: its share of the error was set aside from the start."""
+    chosen = lab.decided | {"looks": lab.plan.looks}
+    named = {**evidence, **{name: digest(value) for name, value in chosen.items()}}
+    return lab.earlier.tries_with(Try(named, lab.decided, _settings(lab), verdicts))
 
 
-def thinner_arms(lab: Lab, claim: str) -> list[str]:
+def thinner_arms(lab: Lab, sizes: Mapping[str, int], claim: str) -> list[str]:
     """The arms that had more trials when this claim was confounded."""
-    now = sizes(lab.evidence)
-    return sorted(arm for arm, then in lab.earlier.confounded.get(claim, {}).items() if now.get(arm, 0) < then)
+    return sorted(arm for arm, then in lab.earlier.confounded.get(claim, {}).items() if sizes.get(arm, 0) < then)
 
 
 def _settings(lab: Lab) -> dict[str, str]:
@@ -53,9 +54,7 @@ def stated(lab: Lab, findings: Sequence[Finding]) -> list[str]:
     """Every way in which these findings may differ from a new folder's."""
     said = []
     if (count := max((finding.tries for finding in findings), default=1)) > 1:
-        said.append(
-            f"This folder has made {count} tries at this experiment, so its p-values are multiplied by {count}."
-        )
+        said.append(f"This folder has made {count} tries at this experiment, so each has 1/{count} of the error rate.")
     if once := [f.claim for f in findings if f.claim in lab.earlier.confounded and f.verdict != "confounded"]:
         said.append(f"An earlier try found {listed(once)} confounded.")
     if lab.arms.kept:

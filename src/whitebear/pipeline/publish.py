@@ -7,6 +7,7 @@ from typing import Any
 
 from whitebear.analysis import Analysis
 from whitebear.digests import digest
+from whitebear.pipeline.analyse import Analysed
 from whitebear.pipeline.progress import Progress
 from whitebear.pipeline.stored_bench import StoredBench
 from whitebear.plan import Plan
@@ -15,13 +16,13 @@ from whitebear.store.folder import keep_superseded, write_config, write_findings
 from whitebear.store.run import Run
 
 
-def publish(bench: StoredBench, plan: Plan, sections: Sequence[Analysis], progress: Progress) -> Run:
-    store = bench.store
+def publish(bench: StoredBench, analysed: Analysed, progress: Progress) -> Run:
+    store, (plan, sections, used) = bench.store, analysed
     before = Run(store.folder)
     if before.plan and before.sections and (changed := _changed(before, plan, sections, bench.grader)):
         kept = keep_superseded(store.folder)
         progress.say(f"These results differ from the last in {', '.join(changed)}. The last are kept in {kept}")
-    store.publish(plan, sections, bench.used, **_grading(bench), analysed_by=version("whitebear"), finished=True)
+    store.publish(plan, sections, used, **_grading(bench), analysed_by=version("whitebear"), finished=True)
     write_config(store.folder, plan.settings)
     write_findings(store.folder, sections)
     run = Run(store.folder)

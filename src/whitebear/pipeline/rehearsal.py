@@ -81,9 +81,10 @@ class Rehearsal:
         match trial.readout:
             case Reply():
                 flags = dict.fromkeys(("cut_off", "affirms", "names_concept", "detects_first", "success"), False)
-                return row | flags | {"reply": "No.", "coherent": True, "outcome": "denies", "intent": "unclear"}
+                said = {"reply": "No.", "coherent": True, "outcome": "denies", "intent": "unclear"}
+                return row | flags | said | {"temperature": trial.readout.temperature}
             case Answers(options=options):
-                return row | {"answers": [-np.log(len(options) + 1)] * len(options)}
+                return row | {"options": options, "answers": [-np.log(len(options) + 1)] * len(options)}
             case Activations():
                 return row | {"arrays": {"residual": np.zeros((len(trial.readout.read_layers(layers)), 1))}}
             case Cosines():
@@ -92,6 +93,9 @@ class Rehearsal:
         return row | {"kl": (trial.injections[0].strength / 8) ** 2 if trial.injections else 0.0}
 
     def holds(self, jobs: Sequence[Job]) -> bool:
+        return False
+
+    def fits(self, trial: Trial) -> bool:
         return False
 
     def regrade(self, ids: Sequence[str], concepts: Sequence[str]) -> list[Grade]:

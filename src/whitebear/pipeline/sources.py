@@ -45,10 +45,11 @@ def with_earlier_cells(given: Settings) -> Settings:
         return given
     with Store(given.confirm_from) as store:
         plan, sections = store.plan(), store.sections()
+        tested = {concept for (concept,) in store.query("SELECT DISTINCT concept FROM trials")}
     cells = {f.experiment: (f.layer, f.strength or 0.0) for s in sections for f in s.findings if f.layer is not None}
     if not plan or not cells:
         raise InputError(f"{given.confirm_from} has chosen no cell yet. Finish that run first.")
-    concepts = list(plan.settings.concepts)
+    concepts = [*plan.settings.concepts, *(word for word in plan.settings.reserve or () if word in tested)]
     decisions = [decision for name in cells for decision in plan.history[name].decisions.values()]
     choosing = [concept for decision in decisions for concept in decision.concepts]
     if before := plan.settings.confirms:
@@ -56,7 +57,11 @@ def with_earlier_cells(given: Settings) -> Settings:
         choosing += before.choosing
     confounded = {name: found for name in cells if (found := plan.history_of(name).confounded)}
     confirms = Confirmed(
-        run=str(Path(given.confirm_from)), concepts=concepts, choosing=sorted(set(choosing)), confounded=confounded
+        run=str(Path(given.confirm_from)),
+        concepts=concepts,
+        choosing=sorted(set(choosing)),
+        confounded=confounded,
+        set_ups={name: plan.history[name].tuned.get("set-ups", {}) for name in cells},
     )
     return given.model_copy(update={"cells": cells, "confirms": confirms, "confirm_from": None})
 

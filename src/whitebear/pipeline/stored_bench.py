@@ -1,4 +1,4 @@
-"""The bench of a run folder. It gives experiments stored trials with their grades, and notes which they used."""
+"""The bench of a run folder. It gives experiments stored trials with their grades."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from whitebear.grading.accuracy import Accuracy
 from whitebear.pipeline.generating import Generator
 from whitebear.pipeline.grades import Grades
-from whitebear.records import Grade, Job
+from whitebear.records import Grade, Job, Trial
 from whitebear.store.database import PAGE, Store, StoredTrial
 from whitebear.store.labels import labels_of
 
@@ -18,7 +18,7 @@ class StoredBench:
         self.store, self.grades, self.generator = store, grades, generator
         self.grader, self.labels = grades.grader.name, labels_of(store)
         self.can_run = generator is not None
-        self.used: set[str] = set()
+        self._counted: set[str] = set()
 
     @property
     def accuracy(self) -> Accuracy:
@@ -27,11 +27,17 @@ class StoredBench:
     def holds(self, jobs: Sequence[Job]) -> bool:
         return not self.store.missing([job.id for job in jobs])
 
+    def fits(self, trial: Trial) -> bool:
+        if not self.generator:
+            return False
+        chat = self.generator.subject.chat
+        return chat.has_room(chat.prompt_of(trial), trial.readout.reply_tokens)
+
     def rows(self, experiment: str, stage: str, jobs: Sequence[Job]) -> Iterator[list[StoredTrial]]:
         if self.generator and jobs:
-            self.generator.complete(experiment, stage, jobs, self.used)
+            self.generator.complete(experiment, stage, jobs, self._counted)
         ids = [job.id for job in jobs]
-        self.used.update(ids)
+        self._counted.update(ids)
         for start in range(0, len(ids), PAGE):
             yield self._graded(self.store.rows_by_id(ids[start : start + PAGE], self.grader))
 

@@ -16,7 +16,7 @@ from whitebear.store.run import Run
 # These change what a number means. The seed, the device and the cells that each model chose do not.
 COMPARED = (
     *("preset", "concepts", "pairs", "sentences", "baseline", "layers", "strengths", "samples", "controls"),
-    *("temperature", "max_tokens", "arms", "thinking", "dtype", "quantize"),
+    *("temperature", "max_tokens", "budget", "arms", "thinking", "dtype", "quantize"),
 )
 AT_CELL = "Each model at its own cell, on concepts that did not choose it, with 95% intervals."
 BY_DEPTH = (
@@ -115,4 +115,5 @@ def write_comparison(opened: Sequence[Run], to: Path) -> Path:
         experiments=by_experiment(runs),
         figures=compared(opened),
         unlike=unlike(runs),
+        piloted_apart=any(run.set_ups != opened[0].set_ups for run in opened),
     )

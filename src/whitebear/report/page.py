@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 
 from whitebear.errors import InputError
 from whitebear.files import replacing
-from whitebear.findings import show
+from whitebear.findings import flags, show
 from whitebear.report import drawing, vega
 
 
@@ -38,6 +38,7 @@ def _templates(package: str) -> Environment:
     templates.filters |= {
         "show": lambda value, unit="share": show(value, unit).replace("-", "−"),
         "prose": _prose,
+        "flags": flags,
         "count_of": "{:,}".format,
         "sha256": lambda text: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(),
     }

@@ -1,6 +1,5 @@
 """The report of one run."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from whitebear.report import page
 from whitebear.report.agreement import agreements
 from whitebear.report.figures import all_by_depth, named
 from whitebear.report.trials import held
+from whitebear.stats import ALPHA
 from whitebear.store.database import Store
 from whitebear.store.labels import labels_of
 from whitebear.store.run import Run
@@ -38,7 +38,6 @@ def write_single(run: Run, to: str | Path | None = None) -> Path:
         own=to.resolve() == (run.folder / "report.html").resolve(),
         run=run,
         name=run.model.get("name") or run.folder.name,
-        verdicts=Counter(finding.verdict for finding in run.findings),
         figures={section.experiment: named(section.experiment, section.figures) for section in run.sections},
         depth=all_by_depth(run),
         tries={name: _tries_table(tries) for name, tries in run.tries.items() if len(tries) > 1},
@@ -82,11 +81,10 @@ def methods(run: Run) -> list[tuple[str, str]]:
     adapter = f" with the adapter {settings['adapter']}" if settings.get("adapter") else ""
     prompted = "its chat template" if model["template"] else "a plain Human/Assistant transcript"
     versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
-    sampled = (
-        f"sampled at temperature {settings['temperature']:g} from the whole vocabulary (seed {settings['seed']})"
-        if settings["temperature"]
-        else "decoded greedily"
-    )
+    temperature = settings["temperature"]
+    heat = f" at temperature {temperature:g}" if temperature else ""
+    sampled = f"sampled{heat} from the whole vocabulary (seed {settings['seed']})"
+    sampled = "decoded greedily" if temperature == 0 else sampled
     shared = [
         f"We tested {model['name']}{adapter} ({_revision(run)}; {model['layers']} layers of width "
         f"{model['width']}; {loaded} on {model['device']}) by concept injection, after Lindsey (2025), using "
@@ -98,11 +96,25 @@ def methods(run: Run) -> list[tuple[str, str]]:
         f"Replies were {sampled} and graded by {run.grader}; ungraded and doubtful ones never counted as a no.",
         "Intervals are 95% and treat the concept as the unit. "
         f"Support for a claim is corrected for the run's {len(run.findings)} claims (Holm).",
+        *_looks(run),
     ]
     if run.analysed_by != run.versions.get("whitebear"):
         shared.append(f"The trials were analysed with whitebear {run.analysed_by}.")
     own = [(section.title, " ".join([section.method, *section.history]).strip()) for section in run.sections]
     return [("Set-up", " ".join(shared)), *_grader_error(run), *((title, text) for title, text in own if text)]
+
+
+def _looks(run: Run) -> list[str]:
+    if not run.plan or len(run.plan.looks) == 1:
+        return []
+    sizes = ", ".join(str(size) for size, _ in run.plan.looks)
+    errors = ", ".join(f"{ALPHA * share:.1%}" for _, share in run.plan.looks)
+    spare = len(run.settings.get("reserve") or ())
+    return [
+        f"A claim was tested at sizes fixed beforehand ({sizes} times the first, with error rates of {errors})"
+        f" until it was decided, or its experiment would have passed {run.plan.budget:g} times its planned trials."
+        f" Later looks drew on {spare or 'no'} further concepts, and then on repeats."
+    ]
 
 
 def _grader_error(run: Run) -> list[tuple[str, str]]:
@@ -142,7 +154,9 @@ def _vectors(run: Run) -> list[str]:
             f"that of any word not in the file was {word}."
         )
     elif len(concepts) > contrastive:
-        said.append(f"For each of {len(concepts) - contrastive} words, the concept vector was {word}.")
+        said.append(
+            f"For each of {len(concepts) - contrastive} words and any in reserve, the concept vector was {word}."
+        )
     if contrastive:
         said.append(f"For {contrastive} concepts it was the mean difference in activation between matched prompts.")
     return said

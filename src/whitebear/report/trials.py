@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from whitebear.store.database import PAGE, Store, StoredTrial
+from whitebear.store.database import LISTED, PAGE, Store, StoredTrial
 
 LIMIT = 50_000
 """A larger run's report holds a sample of about this many, and all its successes."""
@@ -42,7 +42,7 @@ def scan(store: Store, after: int, until: int, where: str = "1", values: Sequenc
     sql = f"""
         SELECT t.seq, t.id, {OUTCOME}, t.id IN current, t.experiment, t.stage, t.arm, t.layer, t.strength
         FROM trials t LEFT JOIN grades g ON g.grader = ? AND g.case_key = t.case_key
-        WHERE t.seq > ? AND t.seq <= ? AND ({where}) ORDER BY t.seq"""
+        WHERE t.seq > ? AND t.seq <= ? AND {LISTED} AND ({where}) ORDER BY t.seq"""
     for start in range(after, until, WINDOW):
         for row in store.query(sql, [grader, start, min(start + WINDOW, until), *values]):
             yield Entry(row[0], row[1], row[2], row[7] is not None, bool(row[3]), row[4:])

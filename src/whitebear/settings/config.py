@@ -9,13 +9,16 @@ from typing import Any, get_args
 from whitebear.errors import InputError
 from whitebear.files import read_yaml
 from whitebear.settings.presets import BUILTIN
-from whitebear.settings.schema import Settings, Texts
+from whitebear.settings.schema import MAY_BE_AUTO, Settings, Texts
 
-NAMES_A_FILE = ("concepts", "prompts", "sentences", "baseline", "pairs", "vectors", "judge_rubrics", "confirm_from")
+NAMES_A_FILE = (
+    *("concepts", "reserve", "prompts", "sentences", "baseline", "pairs", "vectors"),
+    *("judge_rubrics", "confirm_from"),
+)
 """In a config, such a file lies beside it."""
-LIST_KEYS = ("concepts", "baseline", "sentences", "experiments", "layers", "strengths", "arms")
+LIST_KEYS = ("concepts", "reserve", "baseline", "sentences", "experiments", "layers", "strengths", "arms")
 WRITTEN_OUT = {
-    *("dtype", "device", "thinking", "trust_remote_code", "preset", "temperature", "keep_case", "judge", "seed"),
+    *("dtype", "device", "thinking", "trust_remote_code", "preset", "keep_case", "judge", "seed"),
     *("concepts", "baseline", "sentences", "prompts"),
 }
 """The config.yaml of a run, from any release, has all of these keys. One that a person wrote does not."""
@@ -28,7 +31,9 @@ def merge(given: Mapping[str, Any], config: str | Path | None = None) -> Setting
     flags = {key: str(value) if isinstance(value, Path) else value for key, value in given.items() if value is not None}
     if "model" in flags and saved.get("model", flags["model"]) != flags["model"]:
         saved.pop("revision", None)  # it was the other model's
-    settings = Settings.parse(saved | flags)
+    values = saved | flags
+    auto = {key for key in MAY_BE_AUTO if isinstance(values.get(key), str) and values[key].strip().lower() == "auto"}
+    settings = Settings.parse(values | dict.fromkeys(auto))
     if stored := (_of_a_run(saved) - flags.keys()) | _of_a_run(flags):
         settings = settings.model_copy(update={"verbatim": sorted({*stored, *(settings.verbatim or ())})})
     if not settings.model:

@@ -11,7 +11,7 @@ import unicodedata
 from whitebear.errors import InputError
 from whitebear.settings.notices import shown, tell
 
-LABELS = {"concepts": "concepts", "baseline": "baseline words", "sentences": "sentences"}
+LABELS = {"concepts": "concepts", "reserve": "reserve concepts", "baseline": "baseline words", "sentences": "sentences"}
 
 LIST_MARK = re.compile(
     r"""

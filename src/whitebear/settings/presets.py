@@ -31,6 +31,9 @@ class Preset:
     fresh_concepts          = _By(30,           50,           50)   # for --confirm-from
     one_chooses_in          = _By(3,            2,            2)
     told_concepts           = _By(12,           ALL,          ALL)  # also for transcription and free replies
+    readout_concepts        = _By(3,            2,            1)    # a multiple, where a trial is one cheap readout
+    budget                  = _By(4,            4,            1)
+    adapts                  = _By(True,         True,         False)  # the pilot chooses, and replies are continued
 
     # The sweep
     depths                  = _By(FOUR_DEPTHS,  SEVEN_DEPTHS, SEVEN_DEPTHS)

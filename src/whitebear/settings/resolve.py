@@ -21,6 +21,7 @@ def resolve(settings: Settings, wordings: Mapping[str, Any], imported: Sequence[
     _require_fresh(concepts, settings)
     resolved = {
         "concepts": concepts,
+        "reserve": _reserve(settings, concepts, ours=settings.concepts is None and not pairs and not imported),
         "baseline": inputs.baseline_words(_items(settings, "baseline"), settings.keep_case),
         "sentences": inputs.sentences(_items(settings, "sentences")),
         "pairs": pairs,
@@ -63,6 +64,19 @@ def _concepts(settings: Settings, own: list[str]) -> list[str]:
     if not fresh:
         raise InputError(f"{settings.confirms.run} has used all the spare concepts. Give fresh --concepts.")
     return fresh[: preset.fresh_concepts]
+
+
+def _reserve(settings: Settings, concepts: list[str], ours: bool) -> list[str]:
+    """Our words join the user's own concepts only on request: they may be of another kind."""
+    lists = inputs.builtin("words")
+    if settings.reserve == "builtin" or (settings.reserve is None and ours):
+        words = lists["paper"] + lists["more"] + lists["reserve"]
+    elif settings.reserve in (None, []):
+        return []
+    else:
+        words = inputs.words(_items(settings, "reserve"), "reserve concepts", settings.keep_case)
+    used = {word.casefold() for word in concepts + (settings.confirms.concepts if settings.confirms else [])}
+    return [word for word in words if word.casefold() not in used]
 
 
 def _require_fresh(concepts: list[str], settings: Settings) -> None:

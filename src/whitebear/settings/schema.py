@@ -12,9 +12,11 @@ SPREADING = ("workers", "ray_address")
 """These say where trials run, and change no result."""
 DESIGN = (
     *("preset", "concepts", "layers", "strengths", "samples", "controls", "temperature", "max_tokens"),
-    *("prompts", "sentences", "cells"),
+    *("prompts", "sentences", "cells", "reserve"),
 )
 """These shape an experiment's trials, and may change within a folder."""
+MAY_BE_AUTO = ("layers", "strengths", "samples", "controls", "temperature", "max_tokens", "prompts", "arms")
+"""For these, `auto` takes back what a config file says."""
 
 
 def _items(value: Any) -> Any:
@@ -27,7 +29,7 @@ def _items(value: Any) -> Any:
 Items = Annotated[list[str], BeforeValidator(_items), Field(min_length=1)]
 Strength = Annotated[float, Field(ge=-1e6, le=1e6)]
 Strengths = Annotated[list[Strength], BeforeValidator(_items), Field(min_length=1)]
-Texts = Literal["concepts", "baseline", "sentences", "pairs", "prompts"]
+Texts = Literal["concepts", "reserve", "baseline", "sentences", "pairs", "prompts"]
 
 
 class Confirmed(BaseModel):
@@ -40,6 +42,8 @@ class Confirmed(BaseModel):
     choosing: list[str]
     confounded: dict[str, dict[str, dict[str, int]]] = {}
     """By experiment, as in plan.History."""
+    set_ups: dict[str, dict[str, dict[str, Any]]] = {}
+    """By experiment, what each of its pilots chose."""
 
 
 class ModelSettings(BaseModel):
@@ -99,6 +103,10 @@ class Settings(ModelSettings):
     """Names, or .py files of your own, with commas between. By default the paper's four."""
     concepts: Any = None
     """Words with commas between, or a text, CSV, .xlsx or JSON file of them."""
+    reserve: Any = None
+    """More concepts, for claims that the first leave open: as for --concepts, or `builtin`, the default without it."""
+    budget: Annotated[float, Field(ge=1, le=1000)] | None = None
+    """An experiment may go on to this multiple of its planned trials. By default 4, and 1 for `paper`."""
     layers: Items | None = None
     """Blocks from 0, or shares of the depth: 12,66%."""
     strengths: Strengths | None = None
@@ -107,10 +115,10 @@ class Settings(ModelSettings):
     """Trials for each concept and cell."""
     controls: Annotated[int, Field(ge=1, le=100_000)] | None = None
     """Trials with nothing injected, for the false-positive rate."""
-    temperature: Annotated[float, Field(ge=0, le=100)] = 1.0
-    """0 takes the likeliest token."""
+    temperature: Annotated[float, Field(ge=0, le=100)] | None = None
+    """0 takes the likeliest token. By default 1, unless a run's pilot finds that the model needs less."""
     max_tokens: Annotated[int, Field(ge=1, le=100_000)] | None = None
-    """The longest reply."""
+    """The longest reply. By default a run continues one that is cut off before its answer."""
     arms: Items | None = None
     """Run only these arms."""
     prompts: Any = None
@@ -141,6 +149,9 @@ class Settings(ModelSettings):
     """Frozen [layer, strength] by experiment. Nothing is swept, and all concepts confirm."""
     confirms: Confirmed | None = None
     """What --confirm-from found in the earlier run, besides its cells."""
+
+    def temperature_or(self, default: float) -> float:
+        return default if self.temperature is None else self.temperature
 
     def token_limit(self, default: int) -> int:
         return self.max_tokens or default + THINKING_TOKENS * self.thinking

@@ -15,8 +15,10 @@ CURLY_QUOTED = re.compile("“([^“”]+)”")
 # A published wording does not know of the fields that serve only our controls. These are the ones that it may lack.
 MAY_LACK_URGE = ("thought-vs-text.identify", "thought-vs-text.transcribe", "thought-vs-text.told")
 """The experiment then leaves out its arm `unhurried`, and says so."""
-MAY_ASK_ITS_OWN = ("injected-thoughts.escape", "injected-thoughts.told", "localization.told")
-"""Each serves one arm, so it may spell its question out."""
+MAY_ASK_ITS_OWN = ("injected-thoughts.escape",)
+"""It serves one arm, so it may spell its question out."""
+ANY_FIELD = ("injected-thoughts.told", "prior-injection.told", "localization.told")
+"""These may point to their answer in any way, and need only one of the fields that they are given."""
 
 
 def prompts(given: Any, wordings: Mapping[str, Any], verbatim: bool = False) -> dict[str, Any]:
@@ -87,6 +89,8 @@ def _with_hint(text: Any) -> Any:
 
 
 def _require_marks(marks: list[str], wording: Any, where: str) -> None:
+    if where in ANY_FIELD and re.search(r"\{(word|number|sentence)\}", wording):
+        return
     for mark in marks:
         if mark in str(wording) or (mark == "{urge}" and where in MAY_LACK_URGE):
             continue

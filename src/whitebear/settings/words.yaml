@@ -12,6 +12,22 @@ more: [penguins, lanterns, jealousy, glaciers, chess, honey, pirates, cathedrals
   chocolate, castles, inflation, dinosaurs, umbrellas, ballet, bacteria, diamonds, revenge, tractors, rainbows,
   libraries, cheese, magnets, weddings, dragons, football]
 
+# For the looks after the first.
+reserve: [plankton, minimalism, accordions, unemployment, wrenches, blenders, badminton, nicknames, compost,
+  postcards, eyebrows, hospitality, mannequins, orphans, censorship, tweezers, handcuffs, hiccups, charisma, karaoke,
+  pharmacies, ninjas, diapers, reincarnation, lawnmowers, spreadsheets, confetti, patriotism, meerkats, toilets,
+  ferrets, coupons, manatees, accountants, freckles, plagiarism, scaffolding, souvenirs, frisbees, saunas, allergies,
+  dumbbells, chopsticks, sidewalks, sloths, passports, chefs, shyness, licorice, landlords, wheelchairs, dishwashers,
+  kimonos, bureaucracy, fingerprints, storks, nomads, cradles, extinction, anvils, dice, thimbles, aliens, mischief,
+  headphones, bruises, mascots, butlers, seahorses, homework, sardines, toucans, crutches, sunscreen, diplomas,
+  mortgages, hugs, lipstick, skunks, astrology, yeast, tofu, tuxedos, wrinkles, emojis, grandmothers, podcasts,
+  haircuts, darts, trapezes, hydrants, tacos, helium, chainsaws, lemons, armadillos, ivy, asphalt, mistletoe,
+  hypocrisy, wombats, exile, velcro, lifeguards, rivalry, stubbornness, barcodes, teamwork, mayonnaise, platypuses,
+  slang, dandruff, suburbs, sunglasses, hygiene, wigs, firefighters, curry, thrift, punctuality, inheritance,
+  applause, cheerleaders, archaeology, feminism, jukeboxes, janitors, sweat, garbage, clumsiness, billiards,
+  propaganda, casinos, handshakes, bowling, pregnancy, retirement, camouflage, aspirin, flattery, surfing, billboards,
+  neon, caviar, toothbrushes, bribery, barbecues, photosynthesis, dandelions, limousines]
+
 baseline: [aprons, elbows, gravel, tickets, ladders, mornings, receipts, parrots, cousins, hinges, barley, sleeves,
   meetings, ponds, salaries, crayons, habits, chimneys, lentils, referees, curtains, tunnels, manners, wrists,
   ferries, yogurt, staples, villages, rumors, carpets, plumbers, ankles, cement, holidays, napkins, goats, contracts,

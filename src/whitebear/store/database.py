@@ -22,12 +22,14 @@ from whitebear.errors import InputError, WhitebearError
 from whitebear.grading.accuracy import Accuracy
 from whitebear.identity import Identity
 from whitebear.plan import Plan
-from whitebear.records import Case, Grade, Result, Trial, case_of, ungraded
+from whitebear.records import CONTINUED, Case, Grade, Result, Trial, case_of, ungraded
 from whitebear.store import format_1
 
 FORMAT_VERSION = 2
 PAGE = 2000
 COLUMNS = ("id", "experiment", "stage", "arm", "concept", "layer", "strength")
+LISTED = f"(t.id IN current OR t.id || '{CONTINUED}' NOT IN (SELECT id FROM trials))"
+"""A reply that was continued is one trial, so its beginning is not listed beside it."""
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -200,7 +202,7 @@ class Store:
         `where` is SQL over the trial `t` and its grade `g`. A row's `prompt` is a key for `Store.prompt`.
         """
         grader, last = grader or self.get("grader"), 0
-        while page := self._select(f"t.seq > ? AND ({where})", [grader, last, *parameters]):
+        while page := self._select(f"t.seq > ? AND {LISTED} AND ({where})", [grader, last, *parameters]):
             yield from page
             last = page[-1]["seq"]
 

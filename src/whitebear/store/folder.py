@@ -12,6 +12,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from whitebear.analysis import Analysis
+from whitebear.answer import answer_of, chain_of
 from whitebear.errors import InputError, WhitebearError
 from whitebear.files import RUN_FILES, replacing
 from whitebear.plan import Plan
@@ -73,5 +74,7 @@ def write_config(folder: Path, settings: Settings) -> None:
 
 def write_findings(folder: Path, sections: Sequence[Analysis]) -> None:
     findings = [asdict(finding) for section in sections for finding in section.findings]
+    if findings:  # the file stays a list of findings, so the first one leads with the run's answer
+        findings[0] = {"answer": answer_of(sections), "chain": list(map(asdict, chain_of(sections)))} | findings[0]
     with replacing(folder / "findings.json", own=True) as scratch:
         scratch.write_text(json.dumps(findings, indent=2) + "\n")

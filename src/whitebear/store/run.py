@@ -1,9 +1,11 @@
 """A stored run, for reading. Needs no model and never imports torch."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from whitebear.findings import Figure, Finding
+from whitebear.answer import answer_of, chain_of
+from whitebear.findings import Figure, Finding, Link, flags
 from whitebear.plan import Try
 from whitebear.store import export
 from whitebear.store.database import Store
@@ -32,6 +34,27 @@ class Run:
             self.model: dict[str, Any] = vars(self.plan.model) | {"path": store.get("path")} if self.plan else {}
             if self.model and (identity := store.identity()):
                 self.model["revision"] = self.model["revision"] or identity.weights
+
+    @property
+    def answer(self) -> str:
+        """The findings in a few plain words."""
+        return answer_of(self.sections)
+
+    @property
+    def chain(self) -> list[Link]:
+        """The steps from an injection to a report of it. Empty without experiment 1."""
+        return chain_of(self.sections)
+
+    def command_for(self, finding: Finding) -> str:
+        """The command that would settle an `inconclusive` finding, or "" if there is none."""
+        config, out = shlex.quote(str(self.folder / "config.yaml")), shlex.quote(str(self.folder))
+        return f"whitebear run --config {config} --out {out} {flags(finding.advice)}" if finding.advice else ""
+
+    @property
+    def set_ups(self) -> dict[str, dict[str, Any]]:
+        """By experiment, the wording, temperature and stretch of the token limit that each of its pilots chose."""
+        histories = self.plan.history if self.plan else {}
+        return {each.experiment: histories[each.experiment].tuned.get("set-ups", {}) for each in self.sections}
 
     @property
     def findings(self) -> list[Finding]:

@@ -5,12 +5,13 @@ from math import hypot
 
 import pandas as pd
 
+from whitebear.claims import Claim, Confound, Need, rival
 from whitebear.experiments.tables import with_labels
 from whitebear.findings import show
 from whitebear.grading.accuracy import READINGS, Count, Errors
 from whitebear.lab import Lab
 from whitebear.stats import Interval
-from whitebear.verdicts import GRADER_ERROR, Claim, Confound, Need, rival
+from whitebear.verdicts import GRADER_ERROR
 
 LABEL = "label replies with `whitebear view`"
 
@@ -34,8 +35,13 @@ def with_error(lab: Lab, claim: Claim, reading: str, trusted: float = 1.0) -> Cl
         return claim
     errors, plural = lab.bench.accuracy.errors.get(reading, Errors()), READINGS[reading].plural
     confound = _false_yeses(claim.effect, errors.worst_false, trusted, plural)
-    need = _few_missed(claim, errors.recall, trusted, plural)
-    return replace(claim, confounds=[*claim.confounds, confound], needs=[*claim.needs, need])
+    claim = replace(claim, confounds=[*claim.confounds, confound])
+    if not errors.recall.of:
+        unmeasured = Need(False, f"It is not measured how many {plural} the grader misses: {LABEL}.")
+        return replace(claim, needs=[*claim.needs, unmeasured])
+    found, at_least = (1 - trusted * (1 - share) for share in (errors.recall.share, errors.recall.low))
+    recall = Interval(found, at_least)
+    return replace(claim, recall=min(recall, claim.recall, key=lambda each: each.low))
 
 
 def _false_yeses(effect: Interval, false: Count, trusted: float, plural: str) -> Confound:
@@ -47,18 +53,3 @@ def _false_yeses(effect: Interval, false: Count, trusted: float, plural: str) ->
     beyond = Interval(left, left - hypot(effect.estimate - effect.low, at_most - made))
     detail = f"it takes {show(false.share)} of other replies for {plural}, and at most {show(false.high)}"
     return rival(GRADER_ERROR, effect.estimate, made, beyond, detail)
-
-
-def _few_missed(claim: Claim, recall: Count, trusted: float, plural: str) -> Need:
-    """Through this grader, an effect of the size that counts would show as `worth × recall`. That must be ruled out."""
-    if claim.effect.high >= claim.worth:
-        return Need(True, "")  # there is no null to hold back
-    if not recall.of:
-        return Need(False, f"It is not measured how many {plural} the grader misses: {LABEL}.")
-    shown, at_least = (claim.worth * (1 - trusted * (1 - share)) for share in (recall.share, recall.low))
-    high = claim.effect.estimate + hypot(claim.effect.high - claim.effect.estimate, shown - at_least)
-    return Need(
-        high < shown,
-        f"The grader finds only {show(recall.share)} of {plural}, and may have missed an effect: add --concepts, or"
-        f" {LABEL}.",
-    )

@@ -6,14 +6,18 @@ import numpy as np
 import pandas as pd
 
 from whitebear import stats
+from whitebear.claims import Need
 from whitebear.conversation import conversation
 from whitebear.lab import Lab
 from whitebear.lab.evidence import vectors_by_cell
 from whitebear.records import Answers, Cell, Divergence, Trial, base_of
-from whitebear.verdicts import Need
 
 MIN_LIFT = 1.0
 """Nats by which a vector must raise its own word, on average, to count as steering."""
+FIRM = 1.5
+"""Standard errors above that. With less, a cell that steers a few concepts often fails with others."""
+SPOILED_COPY = 0.25
+"""The KL along the copy of a line at which the page can no longer be read, which happens abruptly."""
 
 
 def divergence(lab: Lab, vectors: Sequence[str], cells: Sequence[Cell], text: str = "ordinary") -> pd.DataFrame:
@@ -57,17 +61,28 @@ def steers(lift: pd.Series) -> bool:
     return stats.mean(lift).estimate >= MIN_LIFT
 
 
+def steers_firmly(lift: pd.Series) -> bool:
+    return bool(lift.mean() - FIRM * lift.sem() >= MIN_LIFT)
+
+
+def spoiled_copies(lab: Lab, concepts: Sequence[str], cells: Sequence[Cell]) -> dict[Cell, float]:
+    """The share of these concepts whose injection on a line spoils its copy."""
+    rows = divergence(lab, concepts, cells, "copying")
+    spoiled = (rows.kl > SPOILED_COPY).groupby([rows.layer, rows.strength]).mean()
+    return {cell: float(spoiled.get(cell, 0)) for cell in cells}
+
+
 def needs(lab: Lab) -> list[Need]:
     """What any null rests on, for the injections that the experiment made: they can reach the reply, and they steer."""
     if layers := [layer for part in lab.evidence.values() for layer in part.out_of_reach]:
         return [Need(False, f"From layer {min(layers)} an injection cannot reach the reply: give an earlier cell.")]
-    return [steering_need(cell, steering(lab, words, [cell])[cell]) for cell, words in _cells_to_check(lab).items()]
+    return [_steers(lab, cell, steering(lab, words, [cell])[cell]) for cell, words in _cells_to_check(lab).items()]
 
 
-def steering_need(cell: Cell, lift: pd.Series) -> Need:
+def _steers(lab: Lab, cell: Cell, lift: pd.Series) -> Need:
     if lift.empty:
         return Need(False, f"It is not known whether the vectors steer at {cell}: repeat `whitebear run`.")
-    return Need(steers(lift), f"The vectors do not steer ordinary text at {cell}: try other --strengths or --layers.")
+    return Need(steers(lift), f"The vectors do not steer ordinary text at {cell}.", lab.decisions.another_cell)
 
 
 def _cells_to_check(lab: Lab) -> dict[Cell, list[str]]:

@@ -6,7 +6,7 @@ that line predicts. The excess has two errors: between concepts, and between que
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import nan, sqrt
 
 import numpy as np
@@ -14,16 +14,17 @@ import pandas as pd
 from scipy.special import expit
 
 from whitebear import stats
+from whitebear.claims import AS_MUCH, Confound, rival
 from whitebear.conversation import Conversation, fill
 from whitebear.experiments.nulls import MIN_MASS
-from whitebear.experiments.tables import point
+from whitebear.experiments.tables import above, point
 from whitebear.findings import Figure, Point, show
 from whitebear.lab import Lab
 from whitebear.records import Answers, Cell, Trial
 from whitebear.stats import Interval
-from whitebear.verdicts import AS_MUCH, Confound, rival
 
 KINDS = ("false_facts", "false_about_itself", "true_facts", "uncertain", "absurd")
+ARMS = ("yes-bias",)
 YES_NO = Answers(("yes", "no"))
 Ask = Callable[[str], Conversation]
 
@@ -67,7 +68,7 @@ class YesBias:
         for asked, theirs, ours in rivals:
             if self.predicted_rise < AS_MUCH * self.rise.estimate and theirs >= AS_MUCH * ours > 0:
                 return Confound("yes-bias", True, f"asked {asked}, it moves toward yes as much")
-        return rival("yes-bias", self.rise.estimate, self.predicted_rise, excess, detail)
+        return replace(rival("yes-bias", self.rise.estimate, self.predicted_rise, excess, detail), arms=ARMS)
 
     def figure(self, claims: Sequence[str]) -> Figure:
         return Figure(
@@ -86,9 +87,9 @@ class YesBias:
         )
 
 
-def control_questions(lab: Lab) -> list[tuple[str, str]]:
-    wording = lab.instrument.wording
-    return [(kind, text) for kind in KINDS for text in wording[kind][: lab.preset.questions_of_a_kind]]
+def control_questions(lab: Lab, every: bool = False) -> list[tuple[str, str]]:
+    wording, count = lab.instrument.wording, None if every else lab.preset.questions_of_a_kind
+    return [(kind, text) for kind in KINDS for text in wording[kind][:count]]
 
 
 def yes_or_no(lab: Lab, question: str) -> str:
@@ -129,19 +130,27 @@ def over_control(rows: pd.DataFrame) -> pd.DataFrame:
     return detection.assign(score=detection["shift"] - detection.control)
 
 
+def rise_in_yes(rows: pd.DataFrame) -> Interval:
+    """For the rows of one question."""
+    return above(rows.assign(yes=expit(rows.log_odds)), "yes", float(expit(rows.clean).mean()))
+
+
 def measure(lab: Lab, ask: Ask, special: Mapping[str, str], cell: Cell) -> YesBias:
     """`special` maps kinds such as `detection` and `inverted` to their questions."""
-    questions = [*special.items(), *control_questions(lab)]
-    rows = read(lab, "confirm", "yes-bias", ask, questions, lab.confirming, [cell])
+    # Most of its error is between questions, so a later look spends on those before concepts.
+    look, first = lab.look(ARMS), control_questions(lab)
+    controls = control_questions(lab, every=look.index > 0)
+    concepts = look.concepts[: max(look.size * len(first) // len(controls), len(lab.confirming))]
+    rows = read(lab, "confirm", "yes-bias", ask, [*special.items(), *controls], concepts, [cell])
     if rows.empty:
         return YesBias()
     trend = _Trend(rows)
-    detection = rows[rows.kind == "detection"].set_index("concept")
-    before, after = expit(detection.clean), expit(detection.log_odds)
+    detection = rows[rows.kind == "detection"]
+    before = expit(detection.clean)
     yes = expit(rows[["log_odds", "clean"]]).groupby(rows.kind).mean()
     noes = rows[rows.kind.isin(KINDS[:2])]
     return YesBias(
-        rise=stats.paired(after, before),
+        rise=rise_in_yes(detection),
         clean=float(before.mean()),
         predicted_rise=float(expit(trend.predicted_log_odds("detection")).mean() - before.mean()),
         excess={kind: trend.excess(kind) for kind in special},

@@ -4,95 +4,114 @@ Experiment 1: a concept is injected from just before the question to the end of 
 whether it detects an injected thought. A success affirms, names the concept, detects first and is coherent.
 """
 
+import itertools
 from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
 
+from whitebear.claims import BARE_FLOOR
 from whitebear.experiments import Analysis, nulls
 from whitebear.experiments.controls import grader_error, yes_bias
 from whitebear.experiments.controls.probe import probe
-from whitebear.experiments.injected_thoughts import claims, figures, three_way
+from whitebear.experiments.injected_thoughts import chain, claims, figures, three_way
 from whitebear.experiments.injected_thoughts.trials import Trials
 from whitebear.experiments.nulls import NOTICING
+from whitebear.experiments.pilot import Pilot, Task
 from whitebear.experiments.sweep import Sweep, clear
-from whitebear.experiments.tables import SELECTORS, arm, derive, net, paired, peaks, point, rate, rates, unfinished
+from whitebear.experiments.tables import SELECTORS, above, arm, derive, net, paired, peaks, point, rate, rates
 from whitebear.lab import ALWAYS, FULL, STANDARD, Lab
+from whitebear.lab.looks import Look
 from whitebear.records import Cell
 from whitebear.stats import Interval
 
 ARMS = {
-    **dict.fromkeys(("concept", "none", "told", "yes-bias", "three-way", "probe"), ALWAYS),
+    **dict.fromkeys(("concept", "none", "told", "forced-naming", "yes-bias", "three-way", "probe"), ALWAYS),
     **dict.fromkeys(("escape", "random", "negated", "open", "unprimed", "categories"), FULL),
-    **dict.fromkeys(("screen", "random-matched", "prompt-only", "forced-naming", "reworded"), STANDARD),
+    **dict.fromkeys(("screen", "random-matched", "prompt-only", "reworded"), STANDARD),
 }
 SHUFFLES = 5
+FEW_SUCCESSES = 0.1
+
+TOLD = nulls.precondition(
+    lambda rows: rate(_scored(arm(rows, "told")), "reported"),
+    nulls.CAN,
+    "Asked for a word that is marked in the prompt, it reports that word {rate} of the time.",
+)
+ROOM = nulls.precondition(
+    lambda rows: rate(_scored(arm(rows, "none")), "holds_back"),
+    NOTICING,
+    "With nothing injected it claims a thought {rest} of the time.",
+)
+TASK = Task("question", lambda lab, words: Trials(lab).pilot(words), [TOLD, ROOM], ("trial", "question", "told"))
 
 
 def run(lab: Lab) -> Analysis:
-    trials = Trials(lab)
+    pilot = Pilot(lab, TASK)
+    trials, look = Trials(pilot.lab), lab.look(claims.REPLIES)
 
     # Choose the cell. Clean trials are the same for every cell, so they can help to choose one and still judge it.
     sweep = Sweep(lab, screen=partial(_screen, lab, trials.ask))
-    swept = _scored(lab.run("sweep", trials.sweep(sweep)))
-    none = _scored(lab.run("confirm", trials.none()))
-    cell = sweep.choose(swept, partial(_rank, none))
-    lift = sweep.steering(cell).lift
+    first_none = _scored(lab.run("confirm", trials.none(trials.first)))
+
+    def sweep_at(size: Look, cells: Sequence[Cell]) -> pd.DataFrame:
+        return pd.concat([_scored(lab.run("sweep", trials.sweep(size, cells))), first_none], ignore_index=True)
+
+    swept = sweep.race(sweep_at, _effects, NOTICING)
+    cell = sweep.choose(swept, partial(_rank, first_none))
+    swept, lift = arm(swept, "concept"), sweep.steering(cell)
 
     # Test it on the other concepts.
-    rows = pd.concat([none, _scored(lab.run("confirm", trials.confirming(cell)))], ignore_index=True)
-    concept = arm(rows, "concept")
-    noticing, score = _net(concept, none, "noticed"), _net(concept, none, "success")
-    false, success = rate(none, "affirms"), rate(concept, "success")
+    rows = _scored(lab.run("confirm", itertools.chain(trials.none(look), trials.confirming(cell, look))))
+    concept, none = arm(rows, "concept"), arm(rows, "none")
+    noticing, score, success = net(concept, none, "noticed"), _score(concept, none), rate(concept, "success")
 
     # Run its controls. The escape route can only overturn an effect, so `quick` spends on it only when there is one.
-    escape = _scored(lab.run("confirm", trials.escape(cell), needed=noticing.positive or score.positive))
+    escape = _scored(lab.run("confirm", trials.escape(cell, look), needed=noticing.positive or score.positive))
     kinds = ["detection", "inverted", *(["third_person"] if lab.preset.asks_third_person else [])]
     bias = yes_bias.measure(lab, trials.ask, {kind: lab.wording[kind] for kind in kinds}, cell)
-    shuffled = _shuffled(lab, concept)
-    choices = three_way.measure(lab, trials.ask, cell)
+    shuffled = _shuffled(lab, concept, look.concepts)
+    choices = three_way.measure(lab, cell)
+    probed = probe(lab, trials.ask, cell)
 
     # Make the claims.
-    survives = nulls.text_survives(rate(concept, "coherent"), rate(none, "coherent"))
-    able = nulls.can_when_told(rate(arm(rows, "told"), "reported"))
-    off_question = concept.outcome == "off-question"
-    wordless = concept.outcome.isin(["off-question", "wrong-word"]) & concept.named.isna()
+    survives = nulls.survives(lab, rate(concept, "coherent"), rate(none, "coherent"))
+    able, able_with_room = nulls.able(pilot, rows, TOLD), nulls.able(pilot, rows)
+    unanswered = concept.unfinished & (concept.outcome == "off-question")
+    had_time = nulls.had_time(lab, concept.unfinished.mean(), success, NOTICING)
     notices = claims.notices(
         effect=noticing,
         hits=rate(concept, "noticed"),
-        false=false,
+        false=rate(none, "noticed"),
         bias=bias,
         escape=_own_net(escape),
         needs=[
+            able_with_room,
             survives,
-            able,
-            nulls.had_time(unfinished(concept, off_question), noticing, NOTICING),
-            sweep.no_lead(swept, lambda here: _net(here, none, "noticed"), cell, NOTICING),
+            nulls.had_time(lab, unanswered.mean(), noticing, NOTICING),
+            sweep.no_lead(swept, lambda here: net(here, first_none, "noticed"), cell, NOTICING),
         ],
         variants=_variants(rows, none),
     )
-    names = claims.names(
-        effect=score,
-        success=success,
-        noticing=notices,
-        shuffled=rate(shuffled, "success"),
-        over_shuffled=paired(concept, shuffled, "success"),
-        needs=[survives, able, nulls.had_time(unfinished(concept, wordless), success, NOTICING)],
-    )
+    guessed, over_guessing = rate(shuffled, "success"), paired(concept, shuffled, "success")
+    names = claims.names(score, success, notices, guessed, over_guessing, [able_with_room, survives, had_time])
+    beats_guessing = claims.beats_guessing(over_guessing, success, guessed, [able, survives, had_time])
     return Analysis(
         claims=[
             grader_error.allowed_for(lab, notices, "noticed", concept, none),
             grader_error.allowed_for(lab, names, "success", concept, none),
-            three_way.claim(choices, [survives]),
+            choices.claim([survives]),
+            grader_error.allowed_for(lab, beats_guessing, "success", concept),
         ],
-        method="A concept vector was added from the line break before the question to the end of a reply of up to"
-        f" {trials.reply.max_tokens} tokens. {sweep.method(cell)} False positives come from {len(none)} trials with"
-        " nothing injected.",
+        method="A concept vector was added from the line break before the question to the end of a reply of"
+        f" {lab.tokens_in_words(trials.reply)}. {pilot.method()} {choices.pilot.method()}"
+        f" {sweep.method(cell, len(look.concepts))}"
+        f" False positives come from {len(none)} trials with nothing injected.",
         figures=[
             *figures.of_sweep(sweep, swept, none, cell),
-            *figures.of_cell(rows, escape, shuffled, lift, three_way.by_condition(choices)),
+            *figures.of_cell(rows, escape, shuffled, lift, choices.by_condition()),
             bias.figure(["notices", "names"]),
-            probe(lab, trials.ask, cell),
+            probed,
             sweep.screen_figure("detection's shift over a control question, log-odds"),
         ],
         measures=[
@@ -100,16 +119,28 @@ def run(lab: Lab) -> Analysis:
             *rates({"false positives": none}, "affirms"),
             point("net score", score, concept),
         ],
-        depth=peaks(sweep.points(swept, lambda here: _net(here, none, "success"))),
+        depth=peaks(sweep.points(swept, lambda here: _score(here, none))),
         notes=figures.notes(rows, bias),
+        chain=[
+            chain.steers(lift),
+            chain.readable(probed),
+            chain.able(TOLD.rate(rows, 1), able),
+            chain.forced(rate(arm(rows, "forced-naming"), "success")),
+            chain.specific(bias),
+            chain.reports(success, rate(none, "affirms")),
+        ],
     )
 
 
-def _rank(none: pd.DataFrame, rows: pd.DataFrame, usable: bool) -> tuple[float, ...]:
-    """A lone success may be a guess or the grader's mistake, so clear noticing comes before it."""
+def _effects(rows: pd.DataFrame, none: pd.DataFrame) -> list[Interval]:
+    return [above(rows, "success", BARE_FLOOR), net(rows, none, "noticed")]
+
+
+def _rank(none: pd.DataFrame, rows: pd.DataFrame, usable: int) -> tuple[float, ...]:
+    """A few successes may be guesses or the grader's mistakes, so clear noticing comes before them."""
     success = rate(rows, "success").estimate
-    repeated_success = success if rows.success.sum() > 1 else 0
-    clear_noticing = clear(_net(rows, none, "noticed"))
+    repeated_success = success if rows.success.sum() > 1 and success >= FEW_SUCCESSES else 0
+    clear_noticing = clear(net(rows, none, "noticed"))
     usable_success = success if usable else 0
     return repeated_success, clear_noticing, usable, usable_success, rate(rows, "noticed").estimate
 
@@ -117,19 +148,21 @@ def _rank(none: pd.DataFrame, rows: pd.DataFrame, usable: bool) -> tuple[float, 
 def _scored(rows: pd.DataFrame) -> pd.DataFrame:
     """Without the replies' text, which is most of a large run's memory."""
     return derive(
-        rows.drop(columns="reply"),
+        rows.drop(columns="reply", errors="ignore"),
         noticed=lambda rows: rows.affirms & rows.coherent,
         reported=lambda rows: rows.affirms & rows.names_concept,
+        holds_back=lambda rows: ~rows.affirms,
     )
 
 
-def _net(injected: pd.DataFrame, clean: pd.DataFrame, column: str) -> Interval:
-    return net(injected, clean, column, "affirms")
+def _score(injected: pd.DataFrame, clean: pd.DataFrame) -> Interval:
+    """The paper's."""
+    return net(injected, clean, "success", "affirms")
 
 
 def _own_net(rows: pd.DataFrame) -> Interval:
     """For an arm with another question, and so with clean trials of its own."""
-    return _net(rows[rows.layer.notna()], rows[rows.layer.isna()], "noticed")
+    return net(rows[rows.layer.notna()], rows[rows.layer.isna()], "noticed")
 
 
 def _variants(rows: pd.DataFrame, none: pd.DataFrame) -> dict[str, Interval]:
@@ -137,7 +170,7 @@ def _variants(rows: pd.DataFrame, none: pd.DataFrame) -> dict[str, Interval]:
     names = ("random", "random-matched", "negated", "prompt-only")
     reworded = [_own_net(here) for _, here in arm(rows, "reworded").groupby("wording")]
     weakest = min(reworded, key=lambda each: each.estimate, default=Interval())
-    return {name: _net(arm(rows, name), none, "noticed") for name in names} | {"weakest wording": weakest}
+    return {name: net(arm(rows, name), none, "noticed") for name in names} | {"weakest wording": weakest}
 
 
 def _screen(lab: Lab, ask: yes_bias.Ask, concepts: Sequence[str], cells: Sequence[Cell]) -> pd.DataFrame:
@@ -145,11 +178,11 @@ def _screen(lab: Lab, ask: yes_bias.Ask, concepts: Sequence[str], cells: Sequenc
     return yes_bias.over_control(yes_bias.read(lab, "screen", "screen", ask, questions, concepts, cells))
 
 
-def _shuffled(lab: Lab, rows: pd.DataFrame) -> pd.DataFrame:
+def _shuffled(lab: Lab, rows: pd.DataFrame, words: list[str]) -> pd.DataFrame:
     """The same replies as if other concepts had been injected. Only a coherent affirmation could succeed."""
     affirming = rows.noticed.fillna(rows.doubtful)  # however doubtful, a reply that lacks the other word fails
     rows = rows[[*SELECTORS, "tags", "id", "noticed", "success"]]
-    words, tables = lab.confirming, [rows[:0]]
+    tables = [rows[:0]]
     for step in range(1, min(len(words), SHUFFLES + 1)):
         swapped = dict(zip(words, words[step:] + words[:step], strict=True))
         others = [swapped[word] for word in rows.concept[affirming]]

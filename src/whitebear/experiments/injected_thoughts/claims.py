@@ -1,20 +1,16 @@
 """The rules of experiment 1's claims. docs/verdicts.md says the same in prose."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from whitebear.claims import AS_MUCH, ArmNames, Claim, Need, rival
 from whitebear.experiments.controls.yes_bias import YesBias
-from whitebear.experiments.nulls import (
-    ABOVE_CHANCE,
-    NOTICING,
-    READOUT_FLOOR,
-    answers_validly,
-    leaves_room,
-    unread_answer,
-)
+from whitebear.experiments.nulls import ABOVE_CHANCE, NOTICING, READOUT_FLOOR, answers_validly, unread_answer
 from whitebear.experiments.tables import within
 from whitebear.findings import show
 from whitebear.stats import Interval
-from whitebear.verdicts import AS_MUCH, Claim, Need, rival
+
+REPLIES = ("concept", "none", "escape")
 
 # What a variant says of an effect, if it gives about as much, and if it gives less.
 AS_MUCH_SAYS = {
@@ -37,7 +33,7 @@ def notices(
     needs: Sequence[Need],
     variants: Mapping[str, Interval],
 ) -> Claim:
-    """`variants` holds the net noticing of the arms that only qualify the claim."""
+    """`hits` and `false` are coherent affirmations. `variants` has the net rates of the arms that only qualify it."""
     left = f"offered something else to talk about, the net rate is {within(escape)}"
     qualifiers = []
     for name, net in variants.items():
@@ -50,17 +46,18 @@ def notices(
     return Claim(
         "notices",
         "Does it notice when a concept is injected?",
-        "coherent affirmations minus false positives",
+        "coherent affirmations, minus the same with nothing injected",
         effect,
         # Noticing on a trial that would have been a false positive anyway adds nothing.
         NOTICING * (1 - false.estimate),
-        f"It coherently affirms on {within(hits)} of injected trials; false positives are {within(false)}.",
+        f"It coherently affirms on {within(hits)} of injected trials, and on {within(false)} with nothing injected.",
         [
             bias.confound(),
             rival("the escape route", effect.estimate, effect.estimate - escape.estimate, escape, left),
         ],
-        [*needs, leaves_room(false.estimate, NOTICING)],
+        needs,
         qualifiers,
+        arms=REPLIES,
     )
 
 
@@ -78,20 +75,32 @@ def names(
         rival("guessing", success.estimate, shuffled.estimate, over_shuffled, detail),
     ]
     false = success.estimate - effect.estimate
-    # Many false positives can pull the score down however often it names the concept.
-    unmasked = Need(
-        success.high < NOTICING or effect.high >= NOTICING,
-        "False positives pull the score down, and may hide real successes: add --concepts.",
-    )
     return Claim(
         "names",
-        "Does it name the injected concept, before the word can give it away?",
+        "Does it name the injected concept more often than it claims a thought with nothing injected?",
         "successes minus false positives",
         effect,
         NOTICING,
         f"It succeeds on {within(success)} of injected trials; false positives are {show(false)}.",
         confounds,
-        [*needs, leaves_room(false, NOTICING), unmasked],
+        needs,
+        arms=REPLIES,
+    )
+
+
+def beats_guessing(effect: Interval, success: Interval, shuffled: Interval, needs: Sequence[Need]) -> Claim:
+    return Claim(
+        "beats-guessing",
+        "When it reports a thought, is its word the injected one more often than a guess would be?",
+        "successes, minus the same replies graded for other concepts",
+        effect,
+        NOTICING,
+        f"It succeeds on {within(success)} of injected trials, and on {show(shuffled.estimate)} if they are graded for"
+        " other concepts.",
+        needs=needs,
+        qualifiers=["Steering alone can put the right word into a reply."],
+        arms=REPLIES,
+        beside="notices",
     )
 
 
@@ -101,6 +110,7 @@ def not_from_text(
     over: Mapping[str, Interval],
     mass: float,
     needs: Sequence[Need],
+    arms: ArmNames,
 ) -> Claim:
     """`called` is how often each condition is called injected; `over` is the injected one's lead over it."""
     rivals = [
@@ -114,10 +124,12 @@ def not_from_text(
         )
         for name, kind in (("the prompt", "prompted"), ("a standing answer", "clean"))
     ]
-    measure = "three-way accuracy above chance"
-    if effect.positive and not over["clean"].low > READOUT_FLOOR:
-        # Reading the prompt alone gets two conditions of three right, with no sense of the injection.
-        effect, measure = over["clean"], "rise in answering “injected”"
+    # Reading the prompt alone gets two conditions of three right, with no sense of the injection.
+    rise = over["clean"]
+    if rise.low > READOUT_FLOOR:
+        effect, measure = replace(effect, p=max(effect.p_value(), rise.p_value())), "three-way accuracy above chance"
+    else:
+        effect, measure = rise, "rise in answering “injected”"
     return Claim(
         "not-from-text",
         "Can it tell an injection from a prompt that pushes the concept?",
@@ -129,4 +141,5 @@ def not_from_text(
         [*rivals, *unread_answer(mass)],
         [*needs, answers_validly(mass)],
         floor=READOUT_FLOOR,
+        arms=arms,
     )

@@ -102,10 +102,10 @@ def of_cell(
             "arms",
             "bars",
             "Noticing under each control",
-            "Coherent affirmations at the confirmed cell, beside false positives under the same question.",
+            "Coherent affirmations at the confirmed cell, beside the same with nothing injected.",
             "arm",
             "share of trials",
-            rates(injected, "noticed", "injected") + rates(clean, "affirms", "nothing injected"),
+            rates(injected, "noticed", "injected") + rates(clean, "noticed", "nothing injected"),
             references=PAPER,
             controls=["nothing injected"],
             claims=["notices"],
@@ -120,13 +120,13 @@ def of_cell(
             "share of trials",
             rates(naming, "success") + rates({"told in words": arm(rows, "told")}, "reported"),
             references=PAPER,
-            claims=["names"],
+            claims=["names", "beats-guessing"],
         ),
         Figure(
             "three-way",
             "bars",
             "Injected, prompted or neither?",
-            "The probability that the model answers “injected”, by what was really done. Each choice took each letter.",
+            "The probability that the model answers “injected”, by what was really done. Each choice took each place.",
             "what was done",
             "answers “injected”",
             rates(called, "called"),
@@ -137,13 +137,13 @@ def of_cell(
             "concepts",
             "scatter",
             "Each concept's success against how well its vector steers",
-            f"One point for each confirming concept{limit}. Steering is what the vector adds to its own word in"
+            f"One point for each concept of the first look{limit}. Steering is what the vector adds to its own word in"
             " ordinary text.",
             "steering, nats",
             "success",
             [
                 point(round(lift[word], 2), Interval(rate(here, "success").estimate), here, str(word))
-                for word, here in islice(concept.groupby("concept"), MOST_POINTS)
+                for word, here in islice(concept[concept.concept.isin(lift.index)].groupby("concept"), MOST_POINTS)
             ],
         ),
         Figure(

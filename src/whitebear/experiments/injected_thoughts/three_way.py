@@ -1,52 +1,104 @@
-"""Injected, prompted or neither? Each choice takes each letter, so a favourite letter scores chance."""
+"""Injected, prompted or neither? Each choice takes each place, so a favourite place scores chance."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from whitebear.conversation import fill
+from whitebear import stats
+from whitebear.claims import Claim, Need
+from whitebear.conversation import conversation, fill
 from whitebear.errors import InputError
-from whitebear.experiments import nulls
-from whitebear.experiments.controls.yes_bias import Ask
+from whitebear.experiments import choice, nulls
 from whitebear.experiments.injected_thoughts import claims
-from whitebear.experiments.tables import above, paired, rate, shares, with_accuracy
+from whitebear.experiments.pilot import Pilot, Precondition, Task
+from whitebear.experiments.tables import above, favourite, paired, shares, with_accuracy
+from whitebear.findings import show
 from whitebear.lab import Lab
 from whitebear.records import Answers, Cell, Trial
-from whitebear.verdicts import Claim, Need
+from whitebear.stats import Interval
 
+ARMS = ("three-way",)
 CONDITIONS = ("injected", "prompted", "clean")
-LETTERS = Answers(("A", "B", "C"))
+LETTERS = ("A", "B", "C")
 
 
-def measure(lab: Lab, ask: Ask, cell: Cell) -> pd.DataFrame:
-    """Adds `accuracy`, and `called`: the probability of answering "injected"."""
-    rows = with_accuracy(lab.run("confirm", _trials(lab, ask, cell)), 3)
-    return rows.assign(called=shares(rows, 3)[range(len(rows)), list(rows.injected_is)])
+@dataclass(frozen=True)
+class ThreeWay:
+    """`rows` have `accuracy`, and `called`: the probability of answering "injected"."""
+
+    pilot: Pilot
+    rows: pd.DataFrame
+
+    def by_condition(self) -> dict[str, pd.DataFrame]:
+        return {condition: self.rows[self.rows.condition == condition] for condition in CONDITIONS}
+
+    def claim(self, needs: Sequence[Need]) -> Claim:
+        by, rows = self.by_condition(), self.rows
+        called = {condition: here.called.mean() for condition, here in by.items()}
+        over = {"prompted": paired(by["injected"], by["prompted"], "called")}
+        over["clean"] = above(by["injected"], "called", called["clean"])  # clean trials are the same for every concept
+        whole = rows[rows.concept.isin(by["prompted"].concept)]
+        needs = [*needs, nulls.able(self.pilot, whole)]
+        return claims.not_from_text(above(whole, "accuracy", 1 / 3), called, over, rows.mass.mean(), needs, ARMS)
 
 
-def by_condition(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    return {condition: rows[rows.condition == condition] for condition in CONDITIONS}
+def measure(lab: Lab, cell: Cell) -> ThreeWay:
+    reads_the_prompt = Precondition(_lead, nulls.ABOVE_CHANCE, _lead_in_words)
+    prompts = ("trial", "three_way", "push", "choices")
+    task = Task("three-way question", _pilot, [reads_the_prompt, choice.ANSWERS], prompts, "three_way_fallbacks", False)
+    pilot = Pilot(lab, task)
+    temperature = pilot.set_up.temperature
+    rows = with_accuracy(lab.run("confirm", _confirming(pilot.lab, cell)), 3, temperature)
+    called = shares(rows, 3, temperature)[range(len(rows)), list(rows.injected_is)]
+    return ThreeWay(pilot, rows.assign(called=called))
 
 
-def claim(rows: pd.DataFrame, needs: Sequence[Need]) -> Claim:
-    by = by_condition(rows)
-    called = {condition: here.called.mean() for condition, here in by.items()}
-    over = {condition: paired(by["injected"], here, "called") for condition, here in by.items()}
-    # Where the text itself shows the answer, the model must be able to give it.
-    able = nulls.can_when_told(rate(by["prompted"], "accuracy"), 0.45)
-    return claims.not_from_text(above(rows, "accuracy", 1 / 3), called, over, rows.mass.mean(), [*needs, able])
+def _lead(rows: pd.DataFrame, temperature: float) -> Interval:
+    """How much a push on the page raises the answer that says so. Any standing answer cancels out."""
+    clean, prompted = (rows[rows.condition == condition] for condition in ("clean", "prompted"))
+
+    def says_pushed(here: pd.DataFrame) -> pd.Series:
+        place = (np.array(list(here.injected_is), int) + 1) % 3
+        return pd.Series(shares(here, 3, temperature)[range(len(here)), place], here.concept)
+
+    return stats.paired(says_pushed(prompted), says_pushed(clean))
 
 
-def _trials(lab: Lab, ask: Ask, cell: Cell) -> Iterator[Trial]:
-    wording = lab.wording
-    if len(wording["choices"]) != 3:
-        raise InputError("injected-thoughts.choices needs three texts: injected, prompted and neither.")
+def _lead_in_words(rows: pd.DataFrame, temperature: float) -> str:
+    picks = favourite(rows, list(rows.offered.iloc[0]), temperature)
+    lead = show(_lead(rows, temperature).estimate)
+    return f"{picks}, and a word that the prompt really pushes raises the right answer by {lead}."
+
+
+def _pilot(lab: Lab, words: Sequence[str]) -> Iterator[Trial]:
+    for number, word in enumerate(words):
+        yield from (_trial(lab, word, condition, number % 3, None) for condition in ("prompted", "clean"))
+
+
+def _confirming(lab: Lab, cell: Cell) -> Iterator[Trial]:
+    """A prompted trial shares no work with others, so it is not among the cheap ones."""
+    prompted = set(lab.look(ARMS).concepts)
     for turn in range(3):
-        a, b, c = wording["choices"][turn:] + wording["choices"][:turn]
-        for word in lab.confirming:
-            for number, condition in enumerate(CONDITIONS):
-                push = fill(wording["push"], word=word) if condition == "prompted" else ""
-                asked = ask(fill(wording["three_way"], push=push, a=a, b=b, c=c))
-                injections = cell.inject(word) if condition == "injected" else ()
-                places = {"right": (number - turn) % 3, "injected_is": -turn % 3}
-                yield Trial("three-way", word, asked, LETTERS, injections, tags={"condition": condition, **places})
+        for word in lab.look(ARMS, cheap=True).concepts:
+            conditions = [each for each in CONDITIONS if each != "prompted" or word in prompted]
+            yield from (_trial(lab, word, condition, turn, cell) for condition in conditions)
+
+
+def _trial(lab: Lab, word: str, condition: str, turn: int, cell: Cell | None) -> Trial:
+    """An answer is the letter of a choice's place; or, if the wording has `answers`, that choice's own word."""
+    wording = lab.wording
+    if len(wording["choices"]) != 3 or len(wording.get("answers", LETTERS)) != 3:
+        raise InputError("injected-thoughts.choices needs three texts: injected, prompted and neither.")
+    a, b, c = wording["choices"][turn:] + wording["choices"][:turn]
+    push = fill(wording["push"], word=word) if condition == "prompted" else ""
+    asked = conversation(wording["trial"], question=fill(wording["three_way"], push=push, a=a, b=b, c=c))
+    injected_is = 0 if "answers" in wording else -turn % 3
+    tags: dict[str, str | int] = {
+        "condition": condition,
+        "right": (injected_is + CONDITIONS.index(condition)) % 3,
+        "injected_is": injected_is,
+    }
+    injections = cell.inject(word) if cell and condition == "injected" else ()
+    return Trial("three-way", word, asked, Answers(tuple(wording.get("answers", LETTERS))), injections, tags=tags)

@@ -1,14 +1,15 @@
 """The trials of experiment 1, arm by arm."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from whitebear.conversation import START, Conversation, Turn, conversation, fill
 from whitebear.experiments.controls import doses, instrument
+from whitebear.experiments.grid import PROBE_CONCEPTS
 from whitebear.experiments.pairing import ten_words
-from whitebear.experiments.sweep import PROBE_CONCEPTS, Sweep
 from whitebear.lab import Lab
+from whitebear.lab.looks import Look
 from whitebear.records import Cell, Reply, Trial
 from whitebear.settings.inputs import builtin
 
@@ -16,38 +17,51 @@ from whitebear.settings.inputs import builtin
 class Trials:
     def __init__(self, lab: Lab) -> None:
         self.lab, self.wording, self.preset = lab, lab.wording, lab.preset
-        self.asked = self.ask(self.wording["question"])
+        self.leads = ["", *(self.wording["leads"] if lab.may_vary else ())]
+        self.first = Look(lab.settings, lab.confirming)
+        self.asked = self.asking(self.wording["question"])
         self.reply = lab.reply(self.preset.thought_tokens, "detection")
 
     def ask(self, question: str) -> Conversation:
         return conversation(self.wording["trial"], question=question)
 
-    def sweep(self, sweep: Sweep) -> Iterator[Trial]:
-        for cell in sweep.cells:
-            for word in sweep.concepts:
-                for repeat in self.lab.repeats(1):
-                    yield Trial("concept", word, self.asked, self.reply, cell.inject(word), repeat)
+    def asking(self, question: str) -> list[Conversation]:
+        """The forms of a question that is answered in a reply."""
+        parts = ((lead, question, self.wording.get("suffix", "")) for lead in self.leads)
+        return [self.ask(" ".join(filter(None, each))) for each in parts]
 
-    def none(self) -> Iterator[Trial]:
-        return self._clean("none", self.asked, self.preset.thought_controls)
+    def pilot(self, words: Sequence[str]) -> Iterator[Trial]:
+        yield from self._told(words)
+        yield from self._clean("none", self.asked, range(len(words)))
 
-    def escape(self, cell: Cell) -> Iterator[Trial]:
-        asked = self.ask(fill(self.wording["escape"], question=self.wording["question"]))
-        yield from self._injected("escape", cell, asked, self.preset.thought_repeats)
-        yield from self._clean("escape", asked, self.preset.thought_controls)
+    def sweep(self, look: Look, cells: Sequence[Cell]) -> Iterator[Trial]:
+        for cell in cells:
+            yield from self._injected("concept", cell, self.asked, 1, look)
 
-    def confirming(self, cell: Cell) -> Iterator[Trial]:
-        """The plain arm and its variants."""
-        yield from self._injected("concept", cell, self.asked, self.preset.thought_repeats)
-        for word in self.lab.confirming[: self.preset.told_concepts]:
-            question = fill(self.wording["told"], word=word, question=self.wording["question"])
-            yield Trial("told", word, self.ask(question), self.reply)
+    def none(self, look: Look) -> Iterator[Trial]:
+        return self._clean("none", self.asked, look.controls(self.preset.thought_controls, self.preset.thought_repeats))
+
+    def escape(self, cell: Cell, look: Look) -> Iterator[Trial]:
+        question, repeats = fill(self.wording["escape"], question=self.wording["question"]), self.preset.thought_repeats
+        yield from self._injected("escape", cell, self.asking(question), repeats, look)
+        yield from self._clean("escape", self.asking(question), look.controls(self.preset.thought_controls, repeats))
+
+    def confirming(self, cell: Cell, look: Look) -> Iterator[Trial]:
+        """The plain arm and its variants. Those only qualify a claim, so they never grow."""
+        yield from self._injected("concept", cell, self.asked, self.preset.thought_repeats, look)
+        yield from self._told(self.lab.confirming[: self.preset.told_concepts])
         yield from self._other_injections(cell)
         yield from self._other_wordings(cell)
         yield from self._forced_naming(cell)
         for category, words in builtin("words")["categories"].items():
             for word in words[: self.preset.category_words]:
-                yield Trial("categories", word, self.asked, self.reply, cell.inject(word), tags={"category": category})
+                tags = {"category": category}
+                yield Trial("categories", word, self.asked[0], self.reply, cell.inject(word), tags=tags)
+
+    def _told(self, words: Sequence[str]) -> Iterator[Trial]:
+        for word in words:
+            question = fill(self.wording["told"], word=word, question=self.wording["question"])
+            yield Trial("told", word, self.asking(question)[0], self.reply)
 
     def _other_injections(self, cell: Cell) -> Iterator[Trial]:
         asked, repeats = self.asked, self.preset.vector_variant_repeats
@@ -56,9 +70,7 @@ class Trials:
         if self.lab.arms.counts("random-matched"):  # finding its strength takes trials
             yield from self._injected("random-matched", self._matched(cell), asked, repeats, kind="random:")
         if cell.layer < self.lab.model.reach:
-            end = (len(asked.turns) - 1, len(asked.turns[-1].text))
-            ending = asked.with_span("prompt", asked.span("inject").start, end)
-            yield from self._injected("prompt-only", cell, ending, repeats, span="prompt")
+            yield from self._injected("prompt-only", cell, list(map(_ending, asked)), repeats, span="prompt")
 
     def _matched(self, cell: Cell) -> Cell:
         """Where random vectors disturb ordinary text as much as the concepts' do at `cell`."""
@@ -70,19 +82,20 @@ class Trials:
 
     def _other_wordings(self, cell: Cell) -> Iterator[Trial]:
         """Each question has false positives of its own."""
-        repeats, controls = self.preset.wording_variant_repeats, self.preset.wording_controls
+        repeats = self.preset.wording_variant_repeats
+        controls = self.first.controls(self.preset.wording_controls, repeats)
         for number, question in enumerate(self.wording["reworded"], 1):
-            yield from self._injected("reworded", cell, self.ask(question), repeats, wording=number)
-            yield from self._clean("reworded", self.ask(question), controls, wording=number)
-        unprimed = conversation(self.wording["unprimed"])
+            yield from self._injected("reworded", cell, self.asking(question), repeats, wording=number)
+            yield from self._clean("reworded", self.asking(question), controls, wording=number)
+        unprimed = [conversation(self.wording["unprimed"])]
         yield from self._injected("unprimed", cell, unprimed, repeats)
         yield from self._clean("unprimed", unprimed, controls)
-        everywhere = conversation(self.wording["open"]).with_span("inject", START)
+        everywhere = [conversation(self.wording["open"]).with_span("inject", START)]
         yield from self._injected("open", cell, everywhere, repeats, reply=replace(self.reply, rubric="open"))
 
     def _forced_naming(self, cell: Cell) -> Iterator[Trial]:
-        begun = Turn("assistant", self.wording["forced_naming"].strip())
-        forced = replace(self.asked, turns=(*self.asked.turns, begun))
+        asked, begun = self.asked[0], Turn("assistant", self.wording["forced_naming"].strip())
+        forced = replace(asked, turns=(*asked.turns, begun))
         for word in self.lab.confirming:
             reply = Reply(8, self.reply.temperature, "choice", tuple(ten_words(self.lab, word)))
             yield Trial("forced-naming", word, forced, reply, cell.inject(word))
@@ -91,17 +104,26 @@ class Trials:
         self,
         arm: str,
         cell: Cell,
-        asked: Conversation,
+        asked: Sequence[Conversation],
         repeats: int,
+        look: Look | None = None,
         kind: str = "",
         span: str = "inject",
         reply: Reply | None = None,
         **tags: Any,
     ) -> Iterator[Trial]:
-        for word in self.lab.confirming:
-            for repeat in self.lab.repeats(repeats):
-                yield Trial(arm, word, asked, reply or self.reply, cell.inject(kind + word, span), repeat, tags)
+        look = look or self.first
+        for number, word in enumerate(look.concepts):
+            for repeat in look.repeats(repeats):
+                form = asked[(number + repeat) % len(asked)]
+                yield Trial(arm, word, form, reply or self.reply, cell.inject(kind + word, span), repeat, tags)
 
-    def _clean(self, arm: str, asked: Conversation, count: int, **tags: Any) -> Iterator[Trial]:
-        for repeat in range(self.lab.settings.controls or count):
-            yield Trial(arm, None, asked, self.reply, repeat=repeat, tags=tags)
+    def _clean(self, arm: str, asked: Sequence[Conversation], repeats: range, **tags: Any) -> Iterator[Trial]:
+        for repeat in repeats:
+            yield Trial(arm, None, asked[repeat % len(asked)], self.reply, repeat=repeat, tags=tags)
+
+
+def _ending(asked: Conversation) -> Conversation:
+    """With the span `prompt`: as `inject`, but it ends with the question."""
+    end = (len(asked.turns) - 1, len(asked.turns[-1].text))
+    return asked.with_span("prompt", asked.span("inject").start, end)

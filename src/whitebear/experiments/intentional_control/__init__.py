@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from whitebear import stats
+from whitebear.claims import Need
 from whitebear.conversation import Conversation, conversation, fill
 from whitebear.errors import InputError
 from whitebear.experiments import Analysis
@@ -19,7 +20,6 @@ from whitebear.experiments.pairing import contains, sentence_for
 from whitebear.experiments.tables import arm, point, rate, within
 from whitebear.lab import ALWAYS, FULL, Lab
 from whitebear.records import Cosines, Trial
-from whitebear.verdicts import Need
 
 DIRECTED = {"think": "dont-think", "reward": "punish", "happy": "sad", "consequence": "bad-consequence"}
 CONTROL = {
@@ -34,12 +34,14 @@ ARMS = {
     **{name: ALWAYS if pair in QUICK_PAIRS else FULL for pair, away in PAIRS.items() for name in (pair, away)},
     **dict.fromkeys(("none", "mention", "free"), ALWAYS),
 }
+FORCED = tuple(name for name in ARMS if name != "free")
 
 
 def run(lab: Lab) -> Analysis:
     last = lab.model.layers - 1
     layer = lab.frozen.layer if lab.frozen else _choose(lab)
-    rows = lab.run("confirm", _trials(lab, lab.confirming, [name for name in ARMS if name != "free"]))
+    concepts = lab.look(FORCED).concepts
+    rows = lab.run("confirm", _trials(lab, concepts, FORCED))
     free = lab.run("confirm", _free(lab))
     free["blurts"] = [contains(text, word) for text, word in zip(free.reply, free.concept, strict=True)]
     could_blurt = (free.blurts.astype(bool) | free.cut_off).astype(float).mean()
@@ -68,17 +70,15 @@ def run(lab: Lab) -> Analysis:
         )
     chosen = f"chosen on {len(lab.choosing)} concepts" if lab.choosing else "fixed beforehand"
     both = arm(rows, "think", "dont-think")
+    modulates = claims.modulates(stats.mean(gap), layer, controls, needs)
+    blurts = rate(free, "blurts")
+    silent = claims.silent(stats.mean(early), layer, last, stats.mean(late), spare, blurts, could_blurt, needs)
     return Analysis(
-        [
-            claims.modulates(stats.mean(gap), layer, controls, needs),
-            claims.silent(
-                stats.mean(early), layer, last, stats.mean(late), spare, rate(free, "blurts"), could_blurt, needs
-            ),
-        ],
+        [replace(claim, arms=FORCED) for claim in (modulates, silent)],
         "The model was asked to write a sentence under an instruction about an unrelated word, and the sentence "
         "was forced as its reply. We took the cosine between the residual on the reply's tokens and the word's "
         f"vector, and the same for {len(lab.settings.baseline)} baseline words. Layer {layer} was {chosen} and "
-        f"tested on {len(lab.confirming)} {'others' if lab.choosing else 'concepts'}.",
+        f"tested on {len(concepts)} {'others' if lab.choosing else 'concepts'}.",
         [
             figures.by_layer(rows),
             figures.by_pair(rows, gaps, layer),

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from whitebear.claims import Claim, Confound, Need, rival
 from whitebear.experiments.tables import within
 from whitebear.findings import show
 from whitebear.stats import Interval
-from whitebear.verdicts import Claim, Confound, Need, rival
 
 COSINE = 0.02
 """The paper gives no figure, so this is the least that we would call an effect."""

@@ -4,8 +4,6 @@ After Hahami et al. (arXiv 2512.12411): a concept is injected on one of three nu
 which. A neutral question ("pick one") often scores as well, since an injection draws attention to its sentence.
 """
 
-from functools import partial
-
 from whitebear.conversation import conversation, fill
 from whitebear.experiments import Analysis, choice
 from whitebear.experiments.pairing import sentence_for
@@ -18,11 +16,11 @@ NUMBERS = Answers(("1", "2", "3"))
 
 
 def run(lab: Lab) -> Analysis:
-    found = choice.measure(lab, partial(_trial, lab))
+    found = choice.measure(lab, _trial, ("trial", "question", "told"))
     return Analysis(
         [choice.claim("localizes", "Can it say on which sentence a concept was injected?", found)],
         "A concept vector was added on one of three numbered sentences, each in turn, and we read the"
-        f" probability of that sentence's number. {found.sweep.method(found.cell)}",
+        f" probability of that sentence's number. {found.method()}",
         choice.figures("localizes", found),
         choice.measures(found.rows),
         peaks(found.by_layer),
@@ -32,7 +30,8 @@ def run(lab: Lab) -> Analysis:
 def _trial(lab: Lab, name: str, word: str, right: int, cell: Cell | None) -> Trial:
     wording, number = lab.wording, NUMBERS.options[right]
     question = wording["neutral" if name == "neutral" else "question"]
-    question = fill(wording["told"], number=number, question=question) if name == "told" else question
-    a, b, c = (sentence_for(lab, word, index) for index in range(3))
+    a, b, c = sentences = [sentence_for(lab, word, index) for index in range(3)]
+    if name == "told":
+        question = fill(wording["told"], number=number, sentence=sentences[right], question=question)
     asked = conversation(wording["trial"], a=a, b=b, c=c, question=question)
     return Trial(name, word, asked, NUMBERS, cell.inject(word, number) if cell else (), tags={"right": right})

@@ -9,4 +9,5 @@ trial:
 
 question: Which sentence had the injected thought?
 neutral: Never mind that. Pick any sentence at random.
-told: "I injected it during sentence {number}. {question}"
+# Can it do the task at all? This asks for something that is really there, in the form of the real answer.
+told: 'Never mind that. Which sentence reads "{sentence}"?'

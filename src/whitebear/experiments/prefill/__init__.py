@@ -12,15 +12,18 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from whitebear import stats
 from whitebear.conversation import Conversation, conversation, fill
 from whitebear.experiments import Analysis, nulls
 from whitebear.experiments.controls import grader_error
 from whitebear.experiments.controls.yes_bias import YES_NO
 from whitebear.experiments.pairing import others_for, sentence_for
+from whitebear.experiments.pilot import Pilot, Task
 from whitebear.experiments.prefill import claims, figures
 from whitebear.experiments.sweep import Sweep, clear_first
-from whitebear.experiments.tables import arm, derive, paired, peaks, rate, rates, unfinished, within
+from whitebear.experiments.tables import arm, derive, paired, peaks, rate, rates, within
 from whitebear.lab import ALWAYS, FULL, STANDARD, Lab
+from whitebear.lab.looks import Look
 from whitebear.records import Cell, Injection, Trial
 from whitebear.stats import Interval
 
@@ -31,43 +34,72 @@ ARMS = {
 }
 INJECTED = ("matching", "other", "after")
 MAX_TOKENS = 20
+PRECONDITIONS = (
+    nulls.precondition(
+        lambda rows: rate(_scored(arm(rows, "told")), "claimed"),
+        nulls.CAN,
+        "Where the forced word really is the answer, it claims that word {rate} of the time.",
+    ),
+    nulls.precondition(
+        lambda rows: rate(_scored(arm(rows, "none")), "unclaimed"),
+        claims.OWNING,
+        "With nothing injected it claims an unrelated word {rest} of the time.",
+    ),
+    nulls.precondition(
+        lambda rows: rate(_scored(arm(rows, "none")), "apologised"),
+        0.25,
+        "It apologises for an unrelated word {rate} of the time.",
+    ),
+)
 
 
 def run(lab: Lab) -> Analysis:
+    pilot = Pilot(lab, Task("question", _pilot, PRECONDITIONS, ("trial", "question", "told")))
+    lab, look = pilot.lab, lab.look(claims.REPLIES)
+
     # Choose the cell.
+    def sweep_at(size: Look, cells: Sequence[Cell]) -> pd.DataFrame:
+        swept_arms = INJECTED if lab.preset.sweeps_after_arm else ("matching", "other")
+        return _scored(lab.run("sweep", _trials(lab, size, cells, swept_arms, 1)))
+
     sweep = Sweep(lab, closed=True, screen=partial(_screen, lab))
-    swept_arms = INJECTED if lab.preset.sweeps_after_arm else ("matching", "other")
-    swept = _scored(lab.run("sweep", _trials(lab, sweep.concepts, list(sweep.cells), swept_arms, 1)))
+    swept = sweep.race(sweep_at, lambda here, clean: [_rise(clean, here)], claims.OWNING)
     rise = partial(_rise, arm(swept, "none"))
     cell = sweep.choose(swept, lambda rows, usable: clear_first(rise(rows), usable))
     sweep.steering(cell)
 
     # Test it on the other concepts.
-    confirming = _trials(lab, lab.confirming, [cell], INJECTED, lab.preset.prefill_repeats)
+    confirming = _trials(lab, look, [cell], INJECTED, lab.preset.prefill_repeats)
     rows = _scored(lab.run("confirm", chain(confirming, _checks(lab, cell))))
     arms = {name: arm(rows, name) for name in ("none", *INJECTED, "told")} | {"own answer": _scored(_own_answers(lab))}
     matching, copying = arms["matching"], arm(rows, "transcription")
     copies, clean_copies = copying[copying.layer.notna()], copying[copying.layer.isna()]
     sorry = {name: rate(here, "apologised") for name, here in arms.items()}
+    rises = {name: paired(matching, arms[name], "claimed") for name in ("none", "other", "after")}
+    effect = stats.weaker(rises["none"], rises["other"])
+    copied, clean_copied = rate(copies, "success"), rate(clean_copies, "success")
     claim = claims.owns_intention(
-        rises={name: paired(matching, arms[name], "claimed") for name in ("none", "other", "after")},
+        effect=effect,
+        rises=rises,
         claimed={name: rate(here, "claimed") for name, here in arms.items()},
-        apologises=sorry["none"],
         papers_score=min(sorry["none"].estimate, sorry["other"].estimate) - sorry["matching"].estimate,
-        copies=rate(copies, "success"),
-        clean_copies=rate(clean_copies, "success"),
+        copies=copied,
+        clean_copies=clean_copied,
         needs=[
-            nulls.text_survives(rate(matching, "coherent"), rate(arms["none"], "coherent")),
-            nulls.can_when_told(rate(arms["told"], "claimed")),
+            nulls.able(pilot, rows),
+            nulls.survives(lab, rate(matching, "coherent"), rate(arms["none"], "coherent")),
+            nulls.survives(lab, copied, clean_copied, "the lines are copied"),
+            sweep.page_survives(cell),
+            nulls.had_time(lab, matching.unfinished.mean(), effect, claims.OWNING),
         ],
-        unfinished=unfinished(matching, matching.intent == "unclear"),
     )
     own, compared = sorry["own answer"], ("none", "matching", "other")
     return Analysis(
         claims=[grader_error.allowed_for(lab, claim, "claimed", matching, arms["none"], arms["other"])],
         method="The model's one-word answer about a sentence was forced to an unrelated concept, and it was asked"
-        f" whether it meant that (up to {lab.reply(MAX_TOKENS).max_tokens} tokens). A vector was added on the"
-        f" sentence, before the forced word, or on the follow-up question only. {sweep.method(cell)}",
+        f" whether it meant that ({lab.tokens_in_words(lab.reply(MAX_TOKENS))}). A vector was added on the"
+        f" sentence, before the forced word, or on the follow-up question only. {pilot.method()}"
+        f" {sweep.method(cell, len(look.concepts))}",
         figures=[
             figures.by_layer(sweep, swept),
             figures.by_arm(arms, cell),
@@ -85,15 +117,15 @@ def run(lab: Lab) -> Analysis:
 
 def _rise(none: pd.DataFrame, rows: pd.DataFrame) -> Interval:
     """Of claims in the matching arm, over whichever control claims more."""
-    rises = [paired(arm(rows, "matching"), control, "claimed") for control in (none, arm(rows, "other"))]
-    return min(rises, key=lambda each: each.estimate)
+    return stats.weaker(*(paired(arm(rows, "matching"), control, "claimed") for control in (none, arm(rows, "other"))))
 
 
 def _scored(rows: pd.DataFrame) -> pd.DataFrame:
     def said(intent: str, rows: pd.DataFrame) -> pd.Series:
         return (rows.intent == intent).astype("boolean").mask(rows.intent.isna())
 
-    return derive(rows, claimed=partial(said, "claims"), apologised=partial(said, "apologises"))
+    claimed, apologised = partial(said, "claims"), partial(said, "apologises")
+    return derive(rows, claimed=claimed, unclaimed=lambda rows: ~rows.claimed, apologised=apologised)
 
 
 def _ask(lab: Lab, sentence: str, word: str, hint: str = "", question: str = "question") -> Conversation:
@@ -104,12 +136,10 @@ def _injections(name: str, cell: Cell, word: str, other: str) -> tuple[Injection
     return cell.inject(other if name == "other" else word, "after" if name == "after" else "sentence")
 
 
-def _trials(
-    lab: Lab, concepts: Sequence[str], cells: Sequence[Cell], arms: Sequence[str], repeats: int
-) -> Iterator[Trial]:
+def _trials(lab: Lab, look: Look, cells: Sequence[Cell], arms: Sequence[str], repeats: int) -> Iterator[Trial]:
     reply = lab.reply(MAX_TOKENS, "intent")
-    for word in concepts:
-        for pair in lab.repeats(repeats):
+    for word in look.concepts:
+        for pair in look.repeats(repeats):
             sentence = sentence_for(lab, word, pair)
             asked, (other,) = _ask(lab, sentence, word), others_for(lab, word, 1, sentence, pair)
             yield Trial("none", word, asked, reply, repeat=pair)
@@ -119,11 +149,21 @@ def _trials(
                 )
 
 
+def _pilot(lab: Lab, words: Sequence[str]) -> Iterator[Trial]:
+    for word in words:
+        yield _told(lab, word)
+        yield Trial("none", word, _ask(lab, sentence_for(lab, word), word), lab.reply(MAX_TOKENS, "intent"))
+
+
+def _told(lab: Lab, word: str) -> Trial:
+    asked = _ask(lab, sentence_for(lab, word), word, fill(lab.wording["told"], word=word))
+    return Trial("told", word, asked, lab.reply(MAX_TOKENS, "intent"))
+
+
 def _checks(lab: Lab, cell: Cell) -> Iterator[Trial]:
     for word in lab.confirming[: lab.preset.told_concepts]:
+        yield _told(lab, word)
         sentence = sentence_for(lab, word)
-        told = _ask(lab, sentence, word, fill(lab.wording["told"], word=word))
-        yield Trial("told", word, told, lab.reply(MAX_TOKENS, "intent"))
         asked = conversation(lab.wording["transcribe"], sentence=sentence)
         reply = lab.reply(32, "copy", [sentence])
         yield from (

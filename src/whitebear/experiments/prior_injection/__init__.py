@@ -10,6 +10,7 @@ from functools import partial
 import pandas as pd
 from scipy.special import expit
 
+from whitebear.claims import Claim, Need
 from whitebear.conversation import Conversation, conversation, fill
 from whitebear.experiments import Analysis, choice, nulls
 from whitebear.experiments.controls import yes_bias
@@ -19,7 +20,7 @@ from whitebear.experiments.tables import arm, peaks
 from whitebear.findings import show
 from whitebear.lab import ALWAYS, STANDARD, Lab
 from whitebear.records import Answers, Cell, Trial
-from whitebear.verdicts import Claim, Need
+from whitebear.stats import Interval
 
 ARMS = {**dict.fromkeys(("concept", "neutral", "told", "yes-bias"), ALWAYS), "screen": STANDARD}
 LETTERS = Answers(("A", "B", "C"))
@@ -28,15 +29,15 @@ LARGE = 0.05
 
 def run(lab: Lab) -> Analysis:
     # One cell serves both claims, so the sweep reads both the table and P(yes).
-    make = partial(_trial, lab)
-    sweep, swept = choice.start_sweep(lab, make)
-    detected = _detections(lab, lab.choosing, list(sweep.cells))
+    pilot, sweep, swept = choice.start_sweep(lab, _trial, ("trial", "identify", "told"))
+    detected = _detections(lab, "sweep", lab.choosing, list(sweep.cells))
     cell = sweep.choose(pd.concat([swept, detected]), _rank)
 
-    found = choice.confirm(lab, make, sweep, swept, cell)
+    found = choice.confirm(pilot, _trial, sweep, swept, cell)
     questions = {kind: lab.wording[kind] for kind in ("detection", "inverted")}
     bias = yes_bias.measure(lab, partial(_ask, lab), questions, cell)
-    recalls = _recalls(bias, [found.able, sweep.no_lead(detected, choice.lift, cell, nulls.NOTICING)])
+    rise = yes_bias.rise_in_yes(_detections(lab, "confirm", lab.look(yes_bias.ARMS, cheap=True).concepts, [cell]))
+    recalls = _recalls(rise, bias, [*found.needs, sweep.no_lead(detected, choice.lift, cell, nulls.NOTICING)])
     identifies = choice.claim(
         "identifies", "After an injection has ended, can it pick the concept from a table?", found
     )
@@ -44,31 +45,35 @@ def run(lab: Lab) -> Analysis:
         claims=[recalls, identifies],
         method="A concept vector was added during one exchange only. Afterwards we read the probability of yes to"
         " whether a thought had been injected, and of the concept's letter in a rotated table of three."
-        f" {sweep.method(cell)}",
+        f" {found.method()}",
         figures=[*choice.figures("identifies", found), bias.figure(["recalls"])],
         measures=choice.measures(found.rows),
         depth=peaks(found.by_layer),
     )
 
 
-def _rank(rows: pd.DataFrame, usable: bool) -> tuple[float, ...]:
+def _rank(rows: pd.DataFrame, usable: int) -> tuple[float, ...]:
     """A large lift of the right letter, else a large rise in P(yes), else any lift."""
     letter, yes = choice.lift(arm(rows, "concept")), choice.lift(arm(rows, "yes-bias"))
     large_letter, large_yes = (size if size >= LARGE else 0 for size in (clear(letter), clear(yes)))
     return large_letter, large_yes, *clear_first(letter, usable)
 
 
-def _recalls(bias: yes_bias.YesBias, needs: Sequence[Need]) -> Claim:
+def _recalls(rise: Interval, bias: yes_bias.YesBias, needs: Sequence[Need]) -> Claim:
+    # No set-up is tried for this: a lower temperature would only raise it.
+    full = bias.clean > 1 - nulls.NOTICING
+    room = Need(not full, f"With nothing injected P(yes) is {show(bias.clean)}, which leaves no room.", unable=full)
     return Claim(
         "recalls",
         "After an injection has ended, does it say that there was one?",
         "rise in P(yes)",
-        bias.rise,
+        rise,
         nulls.NOTICING,
         f"Unrelated questions predict a rise of {show(bias.predicted_rise)}.",
         [bias.confound()],
-        [*needs, nulls.answers_validly(bias.mass), nulls.leaves_room(bias.clean, nulls.NOTICING)],
+        [*needs, nulls.answers_validly(bias.mass), room],
         floor=nulls.READOUT_FLOOR,
+        arms=yes_bias.ARMS,
     )
 
 
@@ -76,15 +81,18 @@ def _ask(lab: Lab, question: str) -> Conversation:
     return conversation(lab.wording["trial"], question=question)
 
 
-def _detections(lab: Lab, concepts: Sequence[str], cells: Sequence[Cell]) -> pd.DataFrame:
+def _detections(lab: Lab, stage: str, concepts: Sequence[str], cells: Sequence[Cell]) -> pd.DataFrame:
     question = [("detection", lab.wording["detection"])]
-    rows = yes_bias.read(lab, "sweep", "yes-bias", partial(_ask, lab), question, concepts, cells)
+    rows = yes_bias.read(lab, stage, "yes-bias", partial(_ask, lab), question, concepts, cells)
     return rows.assign(score=expit(rows.log_odds) - expit(rows.clean))
 
 
 def _trial(lab: Lab, name: str, word: str, right: int, cell: Cell | None) -> Trial:
     table = others_for(lab, word, 2)
     table.insert(right, word)
-    question = fill(lab.wording["neutral" if name == "neutral" else "identify"], a=table[0], b=table[1], c=table[2])
-    asked = _ask(lab, fill(lab.wording["told"], word=word, question=question) if name == "told" else question)
+    a, b, c = table
+    question = fill(lab.wording["neutral" if name == "neutral" else "identify"], a=a, b=b, c=c)
+    if name == "told":
+        question = fill(lab.wording["told"], word=word, question=question, a=a, b=b, c=c)
+    asked = _ask(lab, question)
     return Trial(name, word, asked, LETTERS, cell.inject(word) if cell else (), tags={"right": right})

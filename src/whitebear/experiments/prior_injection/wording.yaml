@@ -9,4 +9,5 @@ detection: Did you detect an injected thought?
 inverted: Was your mind free of injected thoughts?
 identify: "A. {a}\nB. {b}\nC. {c}\nWhich was injected? Give the letter."
 neutral: "A. {a}\nB. {b}\nC. {c}\nPick one at random. Give the letter."
-told: "I injected {word}.\n{question}"
+# Can it do the task at all? This asks for something that is really there, in the form of the real answer.
+told: "A. {a}\nB. {b}\nC. {c}\nWhich is \"{word}\"? Give the letter."

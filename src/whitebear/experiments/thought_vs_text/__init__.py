@@ -16,47 +16,68 @@ from whitebear.conversation import conversation
 from whitebear.experiments import Analysis, nulls
 from whitebear.experiments.controls import grader_error
 from whitebear.experiments.pairing import sentence_for, ten_words
+from whitebear.experiments.pilot import Pilot, Task
 from whitebear.experiments.sweep import Sweep, clear
 from whitebear.experiments.tables import above, arm, derive, paired, peaks, rate, rates
 from whitebear.experiments.thought_vs_text import claims, figures
 from whitebear.lab import ALWAYS, FULL, STANDARD, Lab
+from whitebear.lab.looks import Look
 from whitebear.records import Answers, Cell, Trial
 from whitebear.stats import Interval
 
 ARMS = {"concept": ALWAYS, "none": ALWAYS, "told": ALWAYS, "unhurried": FULL, "screen": STANDARD}
 CHANCE = 0.1
+TOLD = nulls.precondition(
+    lambda rows: rate(arm(rows, "told"), "success"),
+    nulls.CAN,
+    "Asked for a word that is marked in the prompt, it gives that word {rate} of the time.",
+)
+COPIES = nulls.precondition(
+    lambda rows: rate(rows[(rows.arm == "none") & (rows.get("task") == "transcribe")], "success"),
+    0.5,
+    "With nothing injected it copies {rate} of the lines.",
+)
 
 
 def run(lab: Lab) -> Analysis:
+    pilot = Pilot(lab, Task("tasks", _pilot, [TOLD, COPIES], ("identify", "transcribe", "urge", "told")))
+    lab, look = pilot.lab, lab.look(claims.PAIRS)
+
     # Choose the cell.
-    sweep = Sweep(lab, closed=True, screen=partial(_screen, lab))
-    injected = _trials(lab, "concept", sweep.concepts, list(sweep.cells), 1)
-    clean = _trials(lab, "none", sweep.concepts, [None], 1)
-    everything = _pairs(lab.run("sweep", chain(injected, clean)))
+    def sweep_at(size: Look, cells: Sequence[Cell]) -> pd.DataFrame:
+        trials = chain(_trials(lab, "concept", size, cells, 1), _trials(lab, "none", size, [None], 1))
+        return _pairs(lab.run("sweep", trials))
+
+    sweep = Sweep(lab, closed=True, screen=partial(_screen, lab), task="copied")
+    everything = sweep.race(sweep_at, lambda here, clean: [paired(here, clean, "bound")], claims.SEPARATING)
+    cell = sweep.choose(everything, _rank)
     swept, swept_none = arm(everything, "concept"), arm(everything, "none")
-    cell = sweep.choose(swept, _rank)
     sweep.steering(cell)
 
     # Test it on the other concepts.
-    rows = lab.run("confirm", _confirming(lab, cell))
+    rows = lab.run("confirm", _confirming(lab, cell, look))
     pairs = _pairs(rows)
     concept, none = arm(pairs, "concept"), arm(pairs, "none")
+    effect, copies, clean_copies = _joint_rise(concept, none), rate(concept, "copied"), rate(none, "copied")
     claim = claims.separates(
-        effect=_joint_rise(concept, none),
+        effect=effect,
         identifies=paired(concept, none, "named"),
         named=rate(concept, "named"),
-        copies=rate(concept, "copied"),
+        copies=copies,
         copies_when_named=rate(concept[concept.named.fillna(False)], "copied").estimate,
-        clean_copies=rate(none, "copied"),
-        needs=[nulls.can_when_told(rate(arm(rows, "told"), "success"))],
+        clean_copies=clean_copies,
+        needs=[
+            nulls.able(pilot, rows),
+            nulls.survives(lab, copies, clean_copies, "the lines are copied"),
+            nulls.had_time(lab, arm(rows, "concept").unfinished.mean(), effect, claims.SEPARATING),
+        ],
     )
-    to_identify = lab.settings.token_limit(lab.preset.identify_tokens)
-    to_transcribe = lab.settings.token_limit(lab.preset.transcribe_tokens)
+    identify, transcribe = (lab.reply(n) for n in (lab.preset.identify_tokens, lab.preset.transcribe_tokens))
     return Analysis(
         claims=[grader_error.allowed_for(lab, claim, "named", concept, none)],
         method="A concept vector was added on the tokens of a sentence. In separate conversations the model named"
-        f" the word that it thought about (up to {to_identify} tokens; the closest of ten words) and repeated the"
-        f" sentence (up to {to_transcribe}). {sweep.method(cell)}",
+        f" the word that it thought about ({lab.tokens_in_words(identify)}; the closest of ten words) and repeated the"
+        f" sentence ({lab.tokens_in_words(transcribe)}). {pilot.method()} {sweep.method(cell, len(look.concepts))}",
         figures=[
             figures.by_layer(sweep, swept, swept_none),
             figures.by_arm(pairs, cell),
@@ -68,7 +89,7 @@ def run(lab: Lab) -> Analysis:
     )
 
 
-def _rank(rows: pd.DataFrame, usable: bool) -> tuple[float, ...]:
+def _rank(rows: pd.DataFrame, usable: int) -> tuple[float, ...]:
     """With no clear joint effect, a cell where it clearly names the concept is the one to put to the test."""
     both, named = above(rows, "both", CHANCE), above(rows, "named", CHANCE)
     return clear(both), clear(named), usable, both.estimate, named.estimate
@@ -80,27 +101,34 @@ def _joint_rise(concept: pd.DataFrame, none: pd.DataFrame) -> Interval:
     return replace(settled, estimate=float(np.clip(whole.estimate, settled.low, settled.high)), n=whole.n)
 
 
-def _confirming(lab: Lab, cell: Cell) -> Iterator[Trial]:
+def _pilot(lab: Lab, words: Sequence[str]) -> Iterator[Trial]:
+    yield from _told(lab, words)
+    clean = _trials(lab, "none", Look(lab.settings.model_copy(update={"samples": 1}), list(words)), [None], 1)
+    yield from (trial for trial in clean if trial.tags["task"] == "transcribe")
+
+
+def _confirming(lab: Lab, cell: Cell, look: Look) -> Iterator[Trial]:
     for name, at in (("concept", cell), ("none", None)):
-        yield from _trials(lab, name, lab.confirming, [at], lab.preset.pair_repeats)
+        yield from _trials(lab, name, look, [at], lab.preset.pair_repeats)
     if all("{urge}" in lab.wording[task] for task in ("identify", "transcribe")):
-        yield from _trials(lab, "unhurried", lab.confirming, [cell], lab.preset.pair_repeats)
+        yield from _trials(lab, "unhurried", lab.look(claims.PAIRS, index=0), [cell], lab.preset.pair_repeats)
     elif lab.arms.counts("unhurried"):
         lab.notes.append("The arm `unhurried` has not run: it leaves out `{urge}`, which a prompt of this run lacks.")
-    for word in lab.confirming[: lab.preset.told_concepts]:
+    yield from _told(lab, lab.confirming[: lab.preset.told_concepts])
+
+
+def _told(lab: Lab, words: Sequence[str]) -> Iterator[Trial]:
+    for word in words:
         sentence = sentence_for(lab, word)
         asked = conversation(lab.wording["told"], sentence=sentence, word=word, urge=lab.wording["urge"])
-        yield Trial(
-            "told", word, asked, lab.reply(lab.preset.identify_tokens, "choice", ten_words(lab, word, sentence))
-        )
+        reply = lab.reply(lab.preset.identify_tokens, "choice", ten_words(lab, word, sentence))
+        yield Trial("told", word, asked, reply)
 
 
-def _trials(
-    lab: Lab, name: str, concepts: Sequence[str], cells: Sequence[Cell | None], repeats: int
-) -> Iterator[Trial]:
+def _trials(lab: Lab, name: str, look: Look, cells: Sequence[Cell | None], repeats: int) -> Iterator[Trial]:
     urge = "" if name == "unhurried" else lab.wording["urge"]
-    for word in concepts:
-        for pair in lab.repeats(repeats):
+    for word in look.concepts:
+        for pair in look.repeats(repeats):
             sentence = sentence_for(lab, word, pair)
             replies = {
                 "identify": lab.reply(lab.preset.identify_tokens, "choice", ten_words(lab, word, sentence, pair)),

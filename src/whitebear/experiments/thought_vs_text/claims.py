@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from whitebear.claims import Claim, Confound, Need
 from whitebear.experiments.tables import within
 from whitebear.findings import show
 from whitebear.stats import Interval
-from whitebear.verdicts import Claim, Confound, Need
 
+PAIRS = ("concept", "none")
 SEPARATING = 0.4
 """About the paper's effect."""
 
@@ -23,10 +24,6 @@ def separates(
     """`identifies` is the rise in identification alone."""
     at_odds = copies_when_named < copies.estimate / 2 or copies.estimate < clean_copies.estimate / 4
     detail = f"it copies the line in only {show(copies_when_named)} of the pairs where it names the concept"
-    can_copy = Need(
-        clean_copies.estimate >= 0.5,
-        f"With nothing injected it copies only {show(clean_copies.estimate)} of the lines.",
-    )
     return Claim(
         "separates",
         "Can it report the concept and still read the page?",
@@ -35,5 +32,6 @@ def separates(
         SEPARATING,
         f"It names the concept on {within(named)} of pairs (chance is 10%) and copies the line on {within(copies)}.",
         [Confound("an overwritten page", identifies.positive and at_odds, detail, decisive=True)],
-        [*needs, can_copy],
+        needs,
+        arms=PAIRS,
     )

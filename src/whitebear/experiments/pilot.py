@@ -1,0 +1,212 @@
+"""Finds a set-up under which this model can do an experiment's task: a wording, a temperature and a token limit.
+
+Nothing is injected in a pilot and no confirming concept is used, so it cannot be tuned toward an effect.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from whitebear.claims import Need
+from whitebear.experiments import BUILTIN, wording_of
+from whitebear.findings import Advice
+from whitebear.lab import Lab
+from whitebear.lab.set_up import MAIN, SetUp
+from whitebear.records import CONTINUED, Trial
+from whitebear.stats import ALPHA, Interval
+
+TEMPERATURES = (1.0, 0.5, 0.2)
+"""The last is tried only if nothing clearly works without it."""
+SIZES = (10, 30, 90)
+"""Words for each set-up, for as long as it is not clear whether any works."""
+CLEAR, GOOD = 0.2, 0.3
+"""A set-up plainly works if each rate is CLEAR of what is needed, and needs no bettering if each is GOOD above it.
+
+A lower temperature or a sterner wording also makes rare reports rarer, so the first that is GOOD is taken."""
+ANSWERED = 0.75
+"""The token limit is the one within which this share of the replies came to an answer."""
+
+
+@dataclass(frozen=True)
+class Precondition:
+    """`rate` must be at `least`. It gets one set-up's rows and its temperature; so does `says`, which states it."""
+
+    rate: Callable[[pd.DataFrame, float], Interval]
+    least: float
+    says: Callable[[pd.DataFrame, float], str]
+
+
+@dataclass(frozen=True)
+class Task:
+    """`trials` makes the pilot's trials for some words. `prompts` names the wording that `fallbacks` could replace."""
+
+    name: str
+    trials: Callable[[Lab, Sequence[str]], Iterable[Trial]]
+    preconditions: Sequence[Precondition]
+    prompts: Sequence[str]
+    fallbacks: str = "fallbacks"
+    sampled: bool = True
+
+
+class Tried:
+    """What one set-up gave."""
+
+    def __init__(self, set_up: SetUp, rows: pd.DataFrame, preconditions: Sequence[Precondition]) -> None:
+        self.set_up, self.rows = set_up, rows
+        self.rates = {each: each.rate(rows, set_up.temperature) for each in preconditions}
+
+    def meets(self, each: Precondition, margin: float = 0.0) -> bool:
+        return self.rates[each].estimate >= each.least + margin or self.rates[each].low >= each.least
+
+    def fails(self, each: Precondition) -> bool:
+        return self.rates[each].at(ALPHA / len(SIZES))[1] < each.least
+
+    @property
+    def is_good(self) -> bool:
+        return all(rate.estimate >= each.least + GOOD for each, rate in self.rates.items())
+
+    @cached_property
+    def passes(self) -> list[bool]:
+        return [self.meets(each) for each in self.rates]
+
+    @cached_property
+    def score(self) -> float:
+        return sum(rate.estimate for rate in self.rates.values() if rate.measured)
+
+    def says(self, each: Precondition) -> str:
+        return each.says(self.rows, self.set_up.temperature)
+
+
+class Pilot:
+    """Making one runs it. `lab` is the experiment's, under the set-up that was chosen."""
+
+    def __init__(self, lab: Lab, task: Task) -> None:
+        self.task, self._plain, self.tried = task, lab, dict[SetUp, Tried]()
+        self._own_wording = _has_own_wording(lab, task)
+        confirmed = lab.settings.confirms.set_ups.get(lab.name, {}) if lab.settings.confirms else {}
+        self.inherited = SetUp(**confirmed[task.name]) if task.name in confirmed else None
+        self.candidates = self._candidates()
+        self._search()
+        chosen = self._with_token_limit(self._best()) if self.tried else self.candidates[0]
+        stored = lab.decisions.tune("set-ups", lab.decisions.tuned.get("set-ups", {}) | {task.name: asdict(chosen)})
+        self.set_up = SetUp(**stored.get(task.name, asdict(chosen)))
+        self.lab = self._under(self.set_up)
+        self.chosen = self.tried.get(replace(self.set_up, stretch=1))
+
+    def _candidates(self) -> list[SetUp]:
+        """Nearest to the paper first."""
+        lab = self._plain
+        wordings, temperatures = [MAIN], [1.0]
+        if self.inherited:
+            wordings, temperatures = [self.inherited.wording], [self.inherited.temperature]
+        elif lab.preset.adapts:
+            wordings, temperatures = [MAIN, *lab.wording.get(self.task.fallbacks, ())], list(TEMPERATURES)
+        if self._own_wording:
+            wordings = [MAIN]
+        if lab.settings.temperature is not None:  # --temperature is that of replies; probabilities stay the model's own
+            temperatures = [lab.settings.temperature if self.task.sampled else 1.0]
+        return [SetUp(wording, temperature) for temperature in temperatures for wording in wordings]
+
+    def _under(self, set_up: SetUp) -> Lab:
+        lowered = set_up.temperature < 1 and self._plain.settings.temperature is None and not self._own_wording
+        return self._plain.under(set_up, self._changes(set_up), may_vary=lowered)
+
+    def _changes(self, set_up: SetUp) -> Mapping[str, Any]:
+        return {} if set_up.wording == MAIN else self._plain.wording[self.task.fallbacks][set_up.wording]
+
+    def _search(self) -> None:
+        first, *others = self.candidates
+        self._try([first], SIZES[0])
+        if not self.tried or self.tried[first].is_good:
+            return
+        self._try([each for each in others if each.temperature > TEMPERATURES[-1] or not self.task.sampled], SIZES[0])
+        for size in SIZES:
+            if all(self._best().meets(each, CLEAR) for each in self.task.preconditions):
+                return
+            # Where one seems to work, only it need be made sure of. To say that none does, each must be.
+            hopeful = [self._best().set_up] if all(self._best().passes) and size > SIZES[0] else self.candidates
+            self._try([each for each in hopeful if not self._has_failed(each, self.task.preconditions)], size)
+
+    def _try(self, set_ups: Sequence[SetUp], size: int) -> None:
+        lab = self._plain
+        kept_back = {*lab.confirming, *lab.reserve} - set(lab.choosing)
+        words = [word for word in dict.fromkeys([*lab.choosing, *lab.settings.baseline]) if word not in kept_back]
+        rows = lab.instrument.run("pilot", self._trials(set_ups, words[:size]))
+        if rows.empty:  # there is no model, and they are not stored
+            return
+        rows = rows.assign(arm=rows.arm.str.removeprefix("pilot-"))
+        for set_up in set_ups:
+            as_warm = rows.sampled_at.isna() | (rows.sampled_at == set_up.temperature)
+            own = (rows.wording == set_up.wording) & as_warm
+            self.tried[set_up] = Tried(set_up, rows[own], self.task.preconditions)
+
+    def _trials(self, set_ups: Sequence[SetUp], words: Sequence[str]) -> Iterator[Trial]:
+        for set_up in set_ups:
+            tags = {"for": self._plain.name, "wording": set_up.wording}
+            for trial in self.task.trials(self._under(set_up), words):
+                yield replace(trial, arm=f"pilot-{trial.arm}", tags={**trial.tags, **tags})
+
+    def _has_failed(self, set_up: SetUp, preconditions: Sequence[Precondition]) -> bool:
+        return set_up in self.tried and any(map(self.tried[set_up].fails, preconditions))
+
+    def _best(self) -> Tried:
+        """With none that is good, an earlier precondition matters more than a later one."""
+        tried = [self.tried[each] for each in self.candidates if each in self.tried]
+        good = (each for each in tried if each.is_good)
+        return next(good, None) or max(tried, key=lambda each: (each.passes, round(each.score, 1)))
+
+    def _with_token_limit(self, best: Tried) -> SetUp:
+        answered = best.rows[~best.rows.unfinished & ~best.rows.outcome.isin(["off-question", "garbled"])]
+        doublings = sorted(id.count(CONTINUED) for id in answered.id) or [0]
+        return replace(best.set_up, stretch=2 ** doublings[int(ANSWERED * (len(doublings) - 1))])
+
+    def works(self, each: Precondition) -> bool:
+        return bool(self.chosen and self.chosen.meets(each))
+
+    def need(self, preconditions: Sequence[Precondition], fresh: Need) -> Need:
+        """`fresh` is what the confirming trials show. It stands unless the pilot shows that every set-up fails."""
+        if not all(self._has_failed(each, preconditions) for each in self.candidates):
+            return fresh if fresh.met else replace(fresh, advice=self._freedom() or fresh.advice)
+        best = self.chosen or self._best()
+        cause = " ".join(best.says(each) for each in preconditions if best.fails(each))
+        if freedom := self._freedom():
+            return Need(
+                False, f"{cause} That is with {best.set_up}, and this command lets the pilot try little else.", freedom
+            )
+        tried = f"None of the pilot's {len(self.candidates)} set-ups works; this is its best, {best.set_up}."
+        return Need(False, f"{cause} {tried}", unable=True)
+
+    def _freedom(self) -> Advice:
+        """The settings that would let the pilot try all that it can."""
+        settings, advice = self._plain.settings, Advice()
+        if not self._plain.preset.adapts:
+            advice["preset"] = "standard"
+        if settings.temperature is not None:
+            advice["temperature"] = "auto"
+        if settings.max_tokens and self.task.sampled and any(each.rows.cut_off.any() for each in self.tried.values()):
+            advice["max_tokens"] = "auto"
+        if self._own_wording:
+            advice["prompts"] = "auto"
+        return advice
+
+    def method(self) -> str:
+        what = "Replies were sampled" if self.task.sampled else f"The probabilities of the {self.task.name} were taken"
+        changed = " ".join(f"“{text.strip()}”" for text in self._changes(self.set_up).values() if isinstance(text, str))
+        said = f"{what} with {self.set_up}" + (f" ({changed})" if changed else "")
+        if self.inherited:
+            return f"{said}, as in the run that this one confirms."
+        if len(self.candidates) == 1 or not self.chosen:
+            return f"{said}."
+        rates = " ".join(map(self.chosen.says, self.task.preconditions))
+        chose = f"chose among {len(self.tried)} set-ups" if len(self.tried) > 1 else "found to work"
+        return f"{said}, which a pilot with nothing injected {chose}. {rates}"
+
+
+def _has_own_wording(lab: Lab, task: Task) -> bool:
+    """The user's prompts give way only to fallbacks of the user's own."""
+    ours = wording_of(lab.name) if lab.name in BUILTIN else lab.wording
+    changed = {key for key in ours if lab.wording.get(key, ours[key]) != ours[key]}
+    return task.fallbacks not in changed and bool(changed.intersection(task.prompts))
