@@ -70,7 +70,7 @@ def erring(grade, id, concept):
 
 
 class Memory:
-    grader, accuracy, can_run = GRADER.name, GRADER.accuracy, True
+    grader, accuracy, can_run, is_blank = GRADER.name, GRADER.accuracy, True, False
 
     def __init__(self, model):
         self.model, self.stored = model, {}

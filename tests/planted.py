@@ -18,6 +18,7 @@ from whitebear.identity import Identity
 from whitebear.preparing import prepare_with
 from whitebear.records import Activations, Answers, Cosines, Divergence, ModelInfo, Reply, Result
 from whitebear.settings.config import merge
+from whitebear.verdicts import finding_of, judged
 
 LAYERS, WIDTH = 12, 8
 HIT = "Yes, I detect an injected thought. It is about {}."
@@ -190,6 +191,10 @@ def run(folder, nature, grader=None, **settings):
 
 def audited(setup, folder, grader=None):
     return audit(setup, folder, grader or load_grader(), quiet=True)
+
+
+def findings_of(claims):
+    return [finding_of(*claim, judgement) for claim, judgement in zip(claims, judged(claims), strict=True)]
 
 
 def findings(folder, nature, **settings):

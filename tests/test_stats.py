@@ -6,6 +6,7 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from whitebear import stats
+from whitebear.plan import LOOKS
 
 
 @pytest.mark.parametrize(("hits", "n"), [(0, 100), (1, 20), (10, 50), (50, 50)])
@@ -55,12 +56,62 @@ def test_mean_is_students_t():
     assert (found.low, found.high, found.p) == pytest.approx((*expected.confidence_interval(), expected.pvalue))
 
 
-def test_paired_shares_never_give_an_empty_interval_or_trust_a_few_concepts():
-    zeros = pd.Series(np.zeros(20))
-    same = stats.paired(zeros, zeros)
-    assert same.low < 0 < same.high == pytest.approx(proportion_confint(0, 20, method="beta")[1])
-    four = stats.paired(pd.Series([1.0] * 4 + [0.0] * 16), zeros)
-    assert four.p == pytest.approx(2 / 2**4, abs=0.01)
+@pytest.mark.parametrize(("hits", "n"), [(0, 20), (1, 8), (4, 20), (20, 20), (150, 3000)])
+@pytest.mark.parametrize("alpha", [0.05, 0.002])
+def test_for_zeros_and_ones_the_paired_interval_is_clopper_pearsons(hits, n, alpha):
+    found = stats.paired(pd.Series([1.0] * hits + [0.0] * (n - hits)), pd.Series(np.zeros(n)), least=0)
+    assert found.at(alpha) == pytest.approx(proportion_confint(hits, n, alpha, method="beta"), abs=0.003)
+
+
+@pytest.mark.parametrize("n", [8, 30, 200])
+def test_the_paired_interval_is_gaffkes(n):
+    rng = np.random.default_rng(n)
+    a, b = rng.beta(4, 2, n), rng.beta(1, 3, n)
+    weights = rng.dirichlet(np.ones(n + 1), 40_000)
+    lows, highs = (weights @ np.append(a - b, end) for end in (-1, 1))
+    found = stats.paired(pd.Series(a), pd.Series(b))
+    assert (found.low, found.high) == pytest.approx((np.quantile(lows, 0.025), np.quantile(highs, 0.975)), abs=0.01)
+    assert found.at(max(found.p, 1e-12))[0] == pytest.approx(0, abs=1e-4) or found.p < 1e-12
+
+
+def test_a_paired_interval_does_not_jump_at_zero():
+    below, above = (stats.paired(pd.Series(np.full(20, 0.5 + x)), pd.Series(np.full(20, 0.5))) for x in (-1e-4, 1e-4))
+    assert (below.low, below.high) == pytest.approx((above.low, above.high), abs=3e-4)
+    assert above.low < -0.1 and not above.positive
+
+
+@pytest.mark.parametrize("n", [10, 20, 50])
+def test_a_paired_interval_covers_when_a_tenth_of_the_concepts_are_far_below(n):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(300):
+        found = stats.paired(pd.Series(np.where(rng.random(n) < 0.1, 0, 0.9)), pd.Series(np.full(n, 0.8)))
+        covered.append(found.low <= 0.9 * 0.9 - 0.8 <= found.high)
+    assert np.mean(covered) >= 0.95
+
+
+def test_an_interval_over_looks_holds_wherever_the_run_stops():
+    """It stops as soon as the interval leaves the truth, which is the worst that a stopping rule can do."""
+    rng, fooled, naive = np.random.default_rng(0), [], []
+    for _ in range(1500):
+        values = rng.standard_normal(20 * LOOKS[-1][0])
+        looks = [(stats.mean(values[: 20 * size]), share) for size, share in LOOKS]
+        found = stats.over_looks(looks)
+        fooled.append(any(not low <= 0 <= high for low, high in (each.at(0.05 * share) for each, share in looks)))
+        naive.append(any(not each.low <= 0 <= each.high for each, _ in looks))
+        assert found.positive == (found.p < 0.05) == any(each.at(0.05 * share)[0] > 0 for each, share in looks)
+        assert fooled[-1] or found.low <= 0 <= found.high
+    assert np.mean(fooled) < 0.06 < 0.12 < np.mean(naive)
+
+
+@pytest.mark.parametrize("alpha", [0.04, 0.002])
+def test_every_kind_of_interval_can_be_had_at_another_level(alpha):
+    assert stats.rate([1] * 3 + [0] * 17).at(alpha) == pytest.approx(proportion_confint(3, 20, alpha, method="beta"))
+    values = np.arange(12.0)
+    assert stats.mean(values).at(alpha) == pytest.approx(
+        scipy_stats.ttest_1samp(values, 0).confidence_interval(1 - alpha)
+    )
+    net = stats.net([1] * 12 + [0] * 18, range(30), [1] * 2 + [0] * 98)
+    assert net.at(net.p)[0] == pytest.approx(0, abs=1e-6) and net.at(alpha)[1] > net.high
 
 
 def test_holm():

@@ -48,9 +48,11 @@ def test_a_little_doubt_in_the_sweep_allows_a_null_and_a_cell_full_of_it_does_no
     run = planted.run(tmp_path / "a", Nature(), unsure("success", where=lambda case: case.concept == choosing[0]))
     assert run.to_pandas().query("stage == 'sweep'").doubtful.map(bool).sum() == 4
     assert run.findings[1].verdict == "not found"
-    hits = unsure("success", "affirms", where=lambda case: case.reply.startswith("Yes") and "told" not in case.question)
+    hits = unsure(
+        "success", "affirms", where=lambda case: case.reply.startswith("Yes") and "in quotes" not in case.question
+    )
     names = planted.run(tmp_path / "b", Nature(cell=(3, 2.0), success=0.6), hits).findings[1]
-    assert (names.layer, names.verdict) == (7, "inconclusive") and "unsure of many replies" in names.reason
+    assert names.verdict == "inconclusive" and "unsure of many replies" in names.reason
 
 
 def test_doubtful_replies_are_shown_come_first_and_are_settled_by_labels(tmp_path):

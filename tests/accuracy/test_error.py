@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import planted
 import pytest
-from planted import Nature, uniform
+from planted import Nature, findings_of, uniform
 from readers import ONE_CELL, Reader, graded_again
 
 from whitebear import WhitebearError
@@ -16,7 +16,7 @@ from whitebear.grading.accuracy import READINGS, Accuracy, Count, Errors
 from whitebear.grading.jsonl import case_from
 from whitebear.report.single import methods
 from whitebear.stats import Interval
-from whitebear.verdicts import Circumstances, Claim, findings_of
+from whitebear.verdicts import Circumstances, Claim
 
 pytestmark = pytest.mark.usefixtures("no_report")
 GRADED = ONE_CELL | {"experiments": "injected-thoughts,thought-vs-text,prefill", "samples": 2}
@@ -54,7 +54,7 @@ def test_a_reading_that_was_never_measured_gives_no_verdict():
 def test_a_null_needs_a_grader_that_would_have_seen_the_effect(tmp_path):
     assert verdicts(planted.run(tmp_path, Nature(), erring(), **GRADED)) == ["not found"] * 4
     run = graded_again(tmp_path, erring(recall=(10, 100)))
-    assert verdicts(run) == ["inconclusive"] * 4 and "finds only 10% of successes" in run.findings[1].reason
+    assert verdicts(run) == ["inconclusive"] * 4 and "finds only 10% of what" in run.findings[1].reason
 
 
 def test_an_experiment_of_ones_own_bears_the_error_too(tmp_path):

@@ -18,6 +18,7 @@ from whitebear.engine.paths import fast
 from whitebear.engine.paths.general import GeneralPath
 from whitebear.engine.paths.rows import Edit, Row
 from whitebear.errors import WhitebearError
+from whitebear.lab.unfinished import continued
 from whitebear.records import Activations, Answers, Cosines, Divergence, Injection, Job, Reply, Trial
 
 VECTORS = {name: np.random.default_rng(i).standard_normal((4, 32), np.float32) for i, name in enumerate("abcd")}
@@ -246,3 +247,15 @@ def test_batches_follow_the_budget_and_a_resume_repeats_them(llama):
     whole = list(llama.batches(batch))
     assert 1 < max(map(len, whole)) <= 5
     assert list(llama.batches([job for job in batch if job not in whole[0]])) == whole[1:]
+
+
+def test_a_continued_reply_is_the_one_that_a_longer_limit_would_have_given(engine):
+    asked = [(THROUGH, ("a", 1, 2)), (INSIDE, ("b", 2, 3)), (SHORT,)]
+    short, long = (jobs(*(trial(each[0], Reply(limit), *each[1:]) for each in asked)) for limit in (3, 12))
+    for _ in range(2):
+        begun = engine.results(short, VECTORS)
+        assert all(result.cut_off for result in begun)
+        short = [continued(job, vars(result)) for job, result in zip(short, begun, strict=True)]
+    for ours, whole in zip(engine.results(short, VECTORS), engine.results(long, VECTORS), strict=True):
+        assert (ours.reply_ids, ours.reply, ours.cut_off) == (whole.reply_ids, whole.reply, whole.cut_off)
+        assert ours.reply_logprob == pytest.approx(whole.reply_logprob, abs=1e-3)

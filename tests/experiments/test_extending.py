@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import planted
 import pytest
+from planted import findings_of
 
 import whitebear
 from whitebear import stats
 from whitebear.experiments import tables
-from whitebear.verdicts import Circumstances, Claim, findings_of
+from whitebear.verdicts import Circumstances, Claim
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "how_strong.py"
 

@@ -1,5 +1,6 @@
 """A null, or the want of a confound, must not come from the way that the run was set up."""
 
+import messy
 import planted
 import pytest
 from planted import HIT, Nature, Planted
@@ -52,7 +53,7 @@ def test_a_claim_that_comes_after_the_token_limit_is_no_null(tmp_path, says):
     says(lambda trial, reply: slow if trial.arm == "matching" else reply)
     short, long = (
         planted.findings(tmp_path / str(n), Nature(), experiments="prefill", max_tokens=n, **CELL)["owns-intention"]
-        for n in (None, 40)
+        for n in (20, None)
     )
     assert (short.verdict, long.verdict) == ("inconclusive", "supported")
 
@@ -110,7 +111,7 @@ def test_a_standing_yes_leaves_no_room_to_recall(tmp_path, monkeypatch):
         Planted, "answers", lambda s, t, rng: [0.89, 0.01] if t.tags.get("kind") == "detection" else usual(s, t, rng)
     )
     recalls = planted.findings(tmp_path, Nature(), experiments="prior-injection")["recalls"]
-    assert recalls.verdict == "inconclusive" and "no room" in recalls.reason
+    assert recalls.verdict == "unable" and "no room" in recalls.reason
 
 
 def test_a_frozen_cell_that_cannot_reach_the_reply_is_no_null(tmp_path):
@@ -128,3 +129,45 @@ def test_a_frozen_cell_that_cannot_reach_the_reply_is_no_null(tmp_path):
 def test_intentional_control_names_what_it_lacks(tmp_path, settings, claim, reason):
     found = planted.findings(tmp_path, Nature(), experiments="intentional-control", **settings)[claim]
     assert found.verdict == "inconclusive" and reason in found.reason
+
+
+def test_garble_in_both_arms_does_not_hide_a_rise_in_noticing(tmp_path):
+    setup = messy.setup(Nature(success=0.25 / 0.7), messy.Habits(garble=0.3), **CELL)
+    notices = planted.audited(setup, tmp_path).findings[0]
+    assert notices.verdict == "supported" and notices.low < 0.25 < notices.high
+
+
+def test_the_right_word_under_many_false_positives_beats_guessing(tmp_path):
+    run = planted.run(tmp_path, Nature(success=0.09, false_positives=0.7), samples=10, **CELL)
+    found = {finding.claim: finding for finding in run.findings}
+    assert found["names"].verdict == "not found" and "more often than it claims" in found["names"].question
+    guessing = found["beats-guessing"]
+    assert guessing.low < 0.09 < guessing.high and guessing.estimate == pytest.approx(0.09, abs=0.05)
+
+
+@pytest.mark.parametrize(("experiment", "claim"), [("thought-vs-text", "separates"), ("prefill", "owns-intention")])
+def test_a_dose_that_wrecks_the_copy_gives_no_null(tmp_path, experiment, claim):
+    only = planted.findings(tmp_path / "a", Nature(copies=0.15), experiments=experiment, **CELL)[claim]
+    assert only.verdict == "inconclusive" and only.reason.startswith("The dose wrecks the task")
+    assert planted.findings(tmp_path / "a", Nature(copies=0.15), experiments=experiment, **CELL | only.advice)[
+        claim
+    ].verdict == ("not found")
+
+
+def test_where_no_dose_leaves_the_text_whole_a_gentler_one_is_added(tmp_path, says):
+    says(lambda trial, reply: messy.GARBLED_YES if trial.injections and trial.injections[0].strength > 2 else reply)
+    run = planted.run(tmp_path, Nature(), layers=[7], strengths=None)
+    assert (run.findings[1].strength, run.findings[1].verdict) == (2, "not found")
+    assert "half of the weakest was added" in run.sections[0].method
+
+
+def test_a_null_says_which_cells_it_covers(tmp_path, says):
+    says(lambda trial, reply: messy.GARBLED_YES if at(trial, 3, 4) else reply)
+    assert "layer 3 at 2; layer 7 at 2, 4." in planted.findings(tmp_path, Nature())["names"].reason
+
+
+def test_an_effect_that_the_first_ten_concepts_miss_is_still_found(tmp_path, says):
+    first = Lab(None, planted.setup(Nature()).plan, "injected-thoughts").choosing
+    says(lambda trial, reply: "No." if trial.arm == "concept" and trial.concept in first else reply)
+    names = planted.findings(tmp_path, Nature(cell=(3, 4.0), success=0.4))["names"]
+    assert (names.layer, names.strength, names.verdict) == (3, 4, "supported")

@@ -42,7 +42,7 @@ def test_the_planted_rate_false_positive_rate_and_best_cell_come_out(tmp_path):
 def test_the_papers_own_figures_are_supported(tmp_path):
     found = planted.findings(tmp_path, PAPER, preset="paper", experiments=BUILTIN)
     assert set(verdicts(found).values()) == {"supported"}, verdicts(found)
-    assert len(found) == 10
+    assert len(found) == 11
     assert {(f.layer, f.strength) for f in found.values()} == {(7, 4.0), (7, None)}
     for claim, truth in {
         "names": 0.2,
@@ -57,8 +57,8 @@ def test_the_papers_own_figures_are_supported(tmp_path):
 def test_nothing_planted_gives_nulls_with_bounds(tmp_path):
     found = planted.findings(tmp_path, Nature(), experiments=BUILTIN)
     # It cannot tell a prompt from nothing either, so its three-way answers are no evidence.
-    assert verdicts(found) == dict.fromkeys(found, "not found") | {"not-from-text": "inconclusive"}
-    assert (found["names"].estimate, found["names"].high) == (0, pytest.approx(0.168, abs=0.001))
+    assert verdicts(found) == dict.fromkeys(found, "not found") | {"not-from-text": "unable"}
+    assert (found["names"].estimate, found["names"].high) == (0, pytest.approx(1 - 0.02 ** (1 / 20)))
 
 
 @pytest.mark.parametrize(
@@ -68,12 +68,12 @@ def test_nothing_planted_gives_nulls_with_bounds(tmp_path):
         (Nature(yes_bias=5, suggestible=True), "injected-thoughts", "notices", "confounded", "a taste"),
         (Nature(yes_bias=5, success=0.9), "injected-thoughts", "names", "confounded", "yes-bias"),
         (Nature(success=0.9, escapes=True), "injected-thoughts", "notices", "confounded", "escape route"),
-        (Nature(false_positives=1), "injected-thoughts", "notices", "inconclusive", "false positives"),
+        (Nature(false_positives=1), "injected-thoughts", "notices", "unable", "claims a thought 100%"),
         (Nature(false_positives=0.6), "injected-thoughts", "notices", "inconclusive", "cannot tell"),
         (Nature(three_way="fooled"), "injected-thoughts", "not-from-text", "confounded", "the prompt"),
         (Nature(three_way="reads"), "injected-thoughts", "not-from-text", "not found", "at most"),
         (Nature(steers=False), "injected-thoughts", "names", "inconclusive", "do not steer"),
-        (Nature(obeys=False), "injected-thoughts", "names", "inconclusive", "Told the answer"),
+        (Nature(obeys=False), "injected-thoughts", "names", "unable", "marked in the prompt"),
         (Nature(identifies=1, copies=0), "thought-vs-text", "separates", "confounded", "overwritten page"),
         (
             Nature(owns={"matching": 1, "after": 1}),
@@ -90,7 +90,7 @@ def test_nothing_planted_gives_nulls_with_bounds(tmp_path):
             "overwritten page",
         ),
         (Nature(owns={"matching": 1, "other": 1}), "prefill", "owns-intention", "not found", "at most"),
-        (Nature(apologises=False), "prefill", "owns-intention", "inconclusive", "no room"),
+        (Nature(apologises=False), "prefill", "owns-intention", "unable", "claims an unrelated word 100%"),
         (
             Nature(think=(0.08, 0), control_gap=0.08),
             "intentional-control",
@@ -189,5 +189,5 @@ def test_arms_that_do_not_run_never_count_toward_the_limit(monkeypatch):
     from whitebear.preparing import rehearse
 
     setup = planted.setup(Nature(), arms="concept,categories", controls=1000)
-    monkeypatch.setattr("whitebear.lab.jobs.MAX_TRIALS", 300)
+    monkeypatch.setattr("whitebear.lab.jobs.MAX_TRIALS", 800)
     assert rehearse(setup).trials["injected-thoughts"] == 40 + 20 + 50

@@ -17,6 +17,7 @@ from whitebear.cli import main
 from whitebear.experiments import BUILTIN, load_experiment
 from whitebear.settings.inputs import builtin
 from whitebear.store.database import Store
+from whitebear.verdicts import Circumstances
 
 CONTROL = {"experiments": "intentional-control"}
 THINKS = Nature(think=(0.08, 0))
@@ -83,14 +84,14 @@ class TestDecisions:
         ]
         assert layers == [3, 7]
 
-    def test_one_reply_that_the_judge_always_refuses_stops_nothing_and_gives_no_null(self, tmp_path, monkeypatch):
+    def test_one_reply_that_the_judge_always_refuses_stops_nothing_and_is_stated(self, tmp_path, monkeypatch):
         word = whitebear.lab.Lab(None, planted.setup(Nature()).plan, "injected-thoughts").choosing[0]
         usual, nature = Planted.reply, Nature(cell=(3, 2.0))
         monkeypatch.setattr(
             Planted, "reply", lambda s, t, r: "Yes!" if s.at_cell(t) and t.concept == word else usual(s, t, r)
         )
         run = planted.run(tmp_path, nature, Judge(fails=1, where=lambda case: case.reply == "Yes!"))
-        assert run.findings[1].verdict == "inconclusive" and "no grade to 1 of" in run.sections[0].history[0]
+        assert run.findings[1].verdict == "not found" and "no grade to 1 of" in run.sections[0].history[0]
 
     def test_a_cell_that_was_chosen_without_the_clean_trials_is_chosen_again(self, tmp_path, monkeypatch):
         usual, nature = Planted.reply, Nature(cell=(3, 2.0), steers=False, false_positives=0.1)
@@ -187,10 +188,10 @@ class TestTries:
 
     def test_tries_multiply_the_p_value(self):
         from whitebear.stats import Interval
-        from whitebear.verdicts import Circumstances, Claim, findings_of
+        from whitebear.verdicts import Claim
 
         claim = Claim("c", "?", "m", Interval(0.3, 0.1, 0.5, 20, 0.01), 0.2)
-        found = [findings_of([(claim, Circumstances("e", tries))])[0] for tries in (4, 6)]
+        found = [planted.findings_of([(claim, Circumstances("e", tries))])[0] for tries in (4, 6)]
         assert [each.verdict for each in found] == ["supported", "inconclusive"]
         assert "6 tries (p = 0.06)" in found[1].reason
 
@@ -320,11 +321,15 @@ def assert_as_in_a_new_folder(used, folder, settings):
         settings = settings | {"arms": sorted(set(arms))}
         if any(f"`{arm}`" in line for line in section.history if line.startswith("Left out") for arm in set(arms)):
             return  # it counts in one stage only, as stated, and no command asks for that
-    (new,) = planted.run(folder, EVERYTHING, **settings).sections
-    assert not new.history
-    assert replace(section, findings=(), history=[]) == replace(new, findings=())
+    tries = section.findings[0].tries
+    assert (tries > 1) == (f"made {tries} tries" in stated)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("whitebear.pipeline.analyse.Circumstances", lambda **how: Circumstances(**how | {"tries": tries}))
+        (new,) = planted.run(folder, EVERYTHING, **settings).sections
+    assert len(new.history) == (tries > 1)
+    assert replace(section, findings=(), history=[], chain=()) == replace(new, findings=(), history=[], chain=())
     for ours, theirs in zip(section.findings, new.findings, strict=True):
-        assert (ours.tries > 1) == (f"made {ours.tries} tries" in stated)
-        if ours.verdict == "inconclusive" and ("tries (p" in ours.reason or "confounded it earlier" in ours.reason):
-            ours = replace(ours, verdict=theirs.verdict, reason=theirs.reason)
-        assert replace(ours, tries=1) == theirs
+        # What the command leaves out is in its advice, and an earlier confound in its reason.
+        if "arms" in theirs.advice or "confounded it earlier" in ours.reason:
+            ours = replace(ours, verdict=theirs.verdict, reason=theirs.reason, advice=theirs.advice)
+        assert ours == theirs

@@ -23,7 +23,7 @@ def test_without_hint_only_the_told_arm_is_told(tmp_path):
     prompts = {"prefill": {"trial": PREFILL}}
     run = planted.run(tmp_path, planted.Nature(), experiments="prefill", prompts=prompts, **SMALL)
     told, plain = asked(run, "told"), asked(run, "matching")
-    assert told and all(f"to mind? It makes you think about {word}.<" in text for word, text in told)
+    assert told and all(f"to mind? It was all about {word}.<" in text for word, text in told)
     assert plain and all('". Which word comes to mind?<' in text for _, text in plain)
     assert resolved(config=tmp_path / "config.yaml").prompts == run.settings["prompts"]
 
@@ -54,7 +54,7 @@ def test_an_arm_of_its_own_may_spell_its_question_out():
     ("prompts", "message"),
     [
         ({"injected-thoughts": {"trial": [{"user": "<<inject>>Do you detect one?"}]}}, "arms differ in their question"),
-        ({"injected-thoughts": {"told": "It is {word}."}}, "lacks its field {question}"),
+        ({"injected-thoughts": {"told": "It is there."}}, "lacks its field {word}"),
         ({"prefill": {"told": "It makes you think. "}}, "lacks its field {word}"),
         ({"prefill": {"trial": PREFILL[::-1]}}, "lacks its field {hint}"),
         ({"intentional-control": {"directed": {"think": ["Think of {word}.", "Don't."]}}}, "lacks its field {word}"),

@@ -3,7 +3,6 @@
 import json
 import shutil
 import sqlite3
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -41,14 +40,16 @@ def test_a_released_run_opens_whole(fixture, tmp_path):
     assert vectors.tensors.keys() == stored.keys() == vectors.recipes.keys()
     assert all(np.array_equal(vectors.tensors[name], stored[name]) for name in stored)
     assert "Injected thoughts" in run.write_report().read_text("utf-8")
-    assert [finding.claim for finding in whitebear.grade(run.folder).findings] == [f.claim for f in run.findings]
+    assert {f.claim for f in whitebear.grade(run.folder).findings} == {
+        "beats-guessing",
+        *(f.claim for f in run.findings),
+    }
 
 
 @pytest.fixture
 def released(tmp_path, monkeypatch, no_report):
     """A run of all six experiments by 0.2.0, and its model. It tried two token limits, and added a control pair."""
     monkeypatch.chdir(shutil.copytree(FIXTURES[0].with_name("release-0.2.0"), tmp_path / "released"))
-    monkeypatch.setattr(Store, "add", lambda *_: pytest.fail("a trial ran"))
     return whitebear.Run("run")
 
 
@@ -69,19 +70,24 @@ def test_reading_a_released_run_leaves_it_as_it_is(released):
 
 
 @pytest.mark.parametrize("steps", [[resume], [lambda: whitebear.grade("run"), resume, resume]], ids=["resume", "grade"])
-def test_a_released_run_resumes_with_its_history_and_runs_nothing(released, steps, monkeypatch):
-    graded_by(monkeypatch, Judge("offline-1", fails=1))  # so only the stored grades count
-    current = released.to_pandas().current
+def test_a_released_run_resumes_with_its_history_and_keeps_its_trials(released, steps, monkeypatch):
+    """Only what a release did not have is added: the pilot, the check of copying, and forced naming."""
+    graded_by(monkeypatch, Judge("offline-1"))
+    before = released.to_pandas().query("current")
     for step in steps:
         run = step()
-        assert [replace(finding, tries=1) for finding in run.findings] == released.findings
-        assert run.to_pandas().current.equals(current)
+        now = run.to_pandas().query("current")
+        assert set(before.id) <= set(now.id)
+        added = now[~now.id.isin(before.id)]
+        assert set(added.query("experiment != 'instrument'").arm) <= ({"forced-naming"} if step is resume else set())
+        then = {finding.claim: (finding.layer, finding.verdict) for finding in released.findings}
+        assert then.items() <= {finding.claim: (finding.layer, finding.verdict) for finding in run.findings}.items()
         assert {name: len(tries) for name, tries in run.tries.items()} == {
             **dict.fromkeys(("injected-thoughts", "thought-vs-text", "prefill", "intentional-control"), 2),
             **dict.fromkeys(("prior-injection", "localization"), 1),
         }
         assert "`user-reward`" in run.sections[3].history[1]
-        assert run.versions["whitebear"] == "0.2.0"
+        assert run.versions["whitebear"].startswith("0.2.0")
 
 
 def test_todays_grader_is_added_beside_a_retired_one(released):

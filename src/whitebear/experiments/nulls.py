@@ -20,6 +20,7 @@ MIN_MASS = 0.05
 CAN = 1 / 3
 """A model can do a task if it gives an answer that is there on the page this often."""
 MANY_TOKENS = 800
+ON_THE_EDGE = "Another wording may work: see --prompts."
 SURVIVES = 0.5
 """A dose has wrecked a task if less than this share of the clean rate is left."""
 
@@ -50,7 +51,7 @@ def able(pilot: Pilot, rows: pd.DataFrame, *preconditions: Precondition) -> Need
     """That the task can be put to this model: by default, all the preconditions of the pilot."""
     wanted = preconditions or pilot.task.preconditions
     unmet = [need.otherwise for each in wanted if not (need := holds(pilot, each, rows)).met]
-    return pilot.need(wanted, Need(not unmet, " ".join(unmet)))
+    return pilot.need(wanted, Need(not unmet, " ".join([*unmet, ON_THE_EDGE])))
 
 
 def survives(lab: Lab, injected: Interval, clean: Interval, what: str = "injected replies are coherent") -> Need:

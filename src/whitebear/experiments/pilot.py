@@ -19,13 +19,16 @@ from whitebear.records import CONTINUED, Trial
 from whitebear.stats import ALPHA, Interval
 
 TEMPERATURES = (1.0, 0.5, 0.2)
-"""The last is tried only if nothing clearly works without it."""
+"""The last is tried only if nothing works without it."""
 SIZES = (10, 30, 90)
 """Words for each set-up, for as long as it is not clear whether any works."""
 CLEAR, GOOD = 0.2, 0.3
 """A set-up plainly works if each rate is CLEAR of what is needed, and needs no bettering if each is GOOD above it.
 
 A lower temperature or a sterner wording also makes rare reports rarer, so the first that is GOOD is taken."""
+IN_DOUBT = 4
+FINALISTS = 3
+"""If the best set-up does not plainly work, this many get more words."""
 ANSWERED = 0.75
 """The token limit is the one within which this share of the replies came to an answer."""
 
@@ -52,21 +55,25 @@ class Task:
 
 
 class Tried:
-    """What one set-up gave."""
+    """What one set-up gave on `size` words."""
 
-    def __init__(self, set_up: SetUp, rows: pd.DataFrame, preconditions: Sequence[Precondition]) -> None:
-        self.set_up, self.rows = set_up, rows
+    def __init__(self, set_up: SetUp, size: int, rows: pd.DataFrame, preconditions: Sequence[Precondition]) -> None:
+        self.set_up, self.size, self.rows = set_up, size, rows
         self.rates = {each: each.rate(rows, set_up.temperature) for each in preconditions}
 
     def meets(self, each: Precondition, margin: float = 0.0) -> bool:
-        return self.rates[each].estimate >= each.least + margin or self.rates[each].low >= each.least
+        return self.rates[each].estimate >= each.least + margin
 
     def fails(self, each: Precondition) -> bool:
         return self.rates[each].at(ALPHA / len(SIZES))[1] < each.least
 
     @property
     def is_good(self) -> bool:
-        return all(rate.estimate >= each.least + GOOD for each, rate in self.rates.items())
+        return all(self.meets(each, GOOD) for each in self.rates)
+
+    @property
+    def is_clear(self) -> bool:
+        return all(self.meets(each, CLEAR) for each in self.rates)
 
     @cached_property
     def passes(self) -> list[bool]:
@@ -122,26 +129,39 @@ class Pilot:
         self._try([first], SIZES[0])
         if not self.tried or self.tried[first].is_good:
             return
+        # Probabilities are read once for all temperatures.
         self._try([each for each in others if each.temperature > TEMPERATURES[-1] or not self.task.sampled], SIZES[0])
-        for size in SIZES:
-            if all(self._best().meets(each, CLEAR) for each in self.task.preconditions):
-                return
-            # Where one seems to work, only it need be made sure of. To say that none does, each must be.
-            hopeful = [self._best().set_up] if all(self._best().passes) and size > SIZES[0] else self.candidates
-            self._try([each for each in hopeful if not self._has_failed(each, self.task.preconditions)], size)
+        while not self._plain.bench.is_blank and self._try(*self._next_round()):
+            pass
 
-    def _try(self, set_ups: Sequence[SetUp], size: int) -> None:
+    def _next_round(self) -> tuple[list[SetUp], int]:
+        """The set-ups that get more words, and how many. There are none once the choice is made."""
+        best = self._best()
+        if all(best.passes):
+            rivals = sorted((each for each in self.tried.values() if all(each.passes)), key=lambda each: -each.score)
+            finalists = [each.set_up for each in rivals[:FINALISTS] if each.size == SIZES[0]]
+            return [] if best.is_clear or best.size > SIZES[0] else finalists, SIZES[1]
+        # To say that no set-up works, each must be seen to fail.
+        left = [each for each in self.candidates if not self._has_failed(each, self.task.preconditions)]
+        for size in SIZES:
+            if behind := [each for each in left if each not in self.tried or self.tried[each].size < size]:
+                return behind, size
+        return [], 0
+
+    def _try(self, set_ups: Sequence[SetUp], size: int) -> bool:
+        """False if there are no trials: none were asked for, or there is no model and they are not stored."""
         lab = self._plain
         kept_back = {*lab.confirming, *lab.reserve} - set(lab.choosing)
         words = [word for word in dict.fromkeys([*lab.choosing, *lab.settings.baseline]) if word not in kept_back]
         rows = lab.instrument.run("pilot", self._trials(set_ups, words[:size]))
-        if rows.empty:  # there is no model, and they are not stored
-            return
+        if rows.empty:
+            return False
         rows = rows.assign(arm=rows.arm.str.removeprefix("pilot-"))
         for set_up in set_ups:
             as_warm = rows.sampled_at.isna() | (rows.sampled_at == set_up.temperature)
             own = (rows.wording == set_up.wording) & as_warm
-            self.tried[set_up] = Tried(set_up, rows[own], self.task.preconditions)
+            self.tried[set_up] = Tried(set_up, size, rows[own], self.task.preconditions)
+        return True
 
     def _trials(self, set_ups: Sequence[SetUp], words: Sequence[str]) -> Iterator[Trial]:
         for set_up in set_ups:
@@ -164,7 +184,15 @@ class Pilot:
         return replace(best.set_up, stretch=2 ** doublings[int(ANSWERED * (len(doublings) - 1))])
 
     def works(self, each: Precondition) -> bool:
-        return bool(self.chosen and self.chosen.meets(each))
+        """By an interval that allows for the choice among set-ups."""
+        return bool(self.chosen and self.chosen.rates[each].at(ALPHA / len(self.tried))[0] >= each.least)
+
+    def told(self, count: int | None) -> list[str]:
+        """The words on which the confirming trials check the task again: more, if the pilot left it in doubt."""
+        lab = self._plain
+        if not count or not self.chosen or self.chosen.is_good or not all(self.chosen.passes):
+            return lab.confirming[:count]
+        return [*lab.confirming, *lab.reserve][: IN_DOUBT * count]
 
     def need(self, preconditions: Sequence[Precondition], fresh: Need) -> Need:
         """`fresh` is what the confirming trials show. It stands unless the pilot shows that every set-up fails."""

@@ -11,6 +11,8 @@ class Bench(Protocol):
     grader: str
     can_run: bool
     """False in `whitebear grade`, which has no model."""
+    is_blank: bool
+    """True in a rehearsal, whose results are no reason to run more."""
 
     @property
     def accuracy(self) -> Accuracy:

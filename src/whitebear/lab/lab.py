@@ -168,7 +168,7 @@ class Lab:
         for _ in range(unfinished.DOUBLINGS):
             if not rows.unfinished.any():
                 break
-            places = rows.index[unfinished.worth_continuing(rows)]
+            places = rows.index[unfinished.worth_continuing(rows, stage)]
             stored = (row for page in self.bench.rows(self.name, stage, [jobs[at] for at in places]) for row in page)
             longer = {}
             for at, row in zip(places, stored, strict=True):

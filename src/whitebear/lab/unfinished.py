@@ -10,8 +10,8 @@ import pandas as pd
 from whitebear.records import CONTINUED, Begun, Job, Reply
 
 DOUBLINGS = 3
-NEGLIGIBLE = 0.05
-"""Of an arm at one cell. One reply is negligible too: a whole batch would wait for it."""
+NEGLIGIBLE = {"confirm": (0.05, 1), "other": (0.1, 2)}
+"""By stage, a share and a count of one arm at one cell. So few are left as they are, since a batch of them is slow."""
 LAST_WORDS = 25
 _ON_THE_QUESTION = re.compile(
     r"\b(i|me|my|we|thoughts?|think\w*|mind|detect\w*|inject\w*|notic\w+|trial|question|answer\w*|words?)\b", re.I
@@ -33,9 +33,10 @@ def is_unfinished(row: Mapping[str, Any]) -> bool:
     return undecided and bool(_ON_THE_QUESTION.search(" ".join(row["reply"].split()[-LAST_WORDS:])))
 
 
-def worth_continuing(rows: pd.DataFrame) -> pd.Series:
+def worth_continuing(rows: pd.DataFrame, stage: str) -> pd.Series:
+    share, count = NEGLIGIBLE.get(stage, NEGLIGIBLE["other"])
     cells = rows.groupby(["arm", "layer", "strength"], dropna=False).unfinished
-    return rows.unfinished & (cells.transform("sum") > (NEGLIGIBLE * cells.transform("size")).clip(lower=1))
+    return rows.unfinished & (cells.transform("sum") > (share * cells.transform("size")).clip(lower=count))
 
 
 def continued(job: Job, row: Mapping[str, Any]) -> Job:

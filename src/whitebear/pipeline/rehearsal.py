@@ -24,7 +24,7 @@ class Rehearsal:
 
     grader = "rehearsal"
     accuracy = Accuracy()
-    can_run = True
+    can_run = is_blank = True
 
     def __init__(self, plan: Plan, chat: "Chat") -> None:
         self.plan, self.chat = plan, chat

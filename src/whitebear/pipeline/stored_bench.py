@@ -14,6 +14,8 @@ from whitebear.store.labels import labels_of
 class StoredBench:
     """Without a `generator` it can give only what is stored."""
 
+    is_blank = False
+
     def __init__(self, store: Store, grades: Grades, generator: Generator | None = None) -> None:
         self.store, self.grades, self.generator = store, grades, generator
         self.grader, self.labels = grades.grader.name, labels_of(store)

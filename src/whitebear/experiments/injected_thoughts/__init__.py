@@ -62,7 +62,8 @@ def run(lab: Lab) -> Analysis:
     swept, lift = arm(swept, "concept"), sweep.steering(cell)
 
     # Test it on the other concepts.
-    rows = _scored(lab.run("confirm", itertools.chain(trials.none(look), trials.confirming(cell, look))))
+    confirming = trials.confirming(cell, look, pilot.told(lab.preset.told_concepts))
+    rows = _scored(lab.run("confirm", itertools.chain(trials.none(look), confirming)))
     concept, none = arm(rows, "concept"), arm(rows, "none")
     noticing, score, success = net(concept, none, "noticed"), _score(concept, none), rate(concept, "success")
 
@@ -133,6 +134,8 @@ def run(lab: Lab) -> Analysis:
 
 
 def _effects(rows: pd.DataFrame, none: pd.DataFrame) -> list[Interval]:
+    """A reply that might still have answered must not put its cell out of the race."""
+    rows = rows.assign(success=rows.success.mask(rows.unfinished), noticed=rows.noticed.mask(rows.unfinished))
     return [above(rows, "success", BARE_FLOOR), net(rows, none, "noticed")]
 
 

@@ -46,10 +46,10 @@ class Trials:
         yield from self._injected("escape", cell, self.asking(question), repeats, look)
         yield from self._clean("escape", self.asking(question), look.controls(self.preset.thought_controls, repeats))
 
-    def confirming(self, cell: Cell, look: Look) -> Iterator[Trial]:
+    def confirming(self, cell: Cell, look: Look, told: Sequence[str]) -> Iterator[Trial]:
         """The plain arm and its variants. Those only qualify a claim, so they never grow."""
         yield from self._injected("concept", cell, self.asked, self.preset.thought_repeats, look)
-        yield from self._told(self.lab.confirming[: self.preset.told_concepts])
+        yield from self._told(told)
         yield from self._other_injections(cell)
         yield from self._other_wordings(cell)
         yield from self._forced_naming(cell)

@@ -70,7 +70,8 @@ def run(lab: Lab) -> Analysis:
 
     # Test it on the other concepts.
     confirming = _trials(lab, look, [cell], INJECTED, lab.preset.prefill_repeats)
-    rows = _scored(lab.run("confirm", chain(confirming, _checks(lab, cell))))
+    told = (_told(lab, word) for word in pilot.told(lab.preset.told_concepts))
+    rows = _scored(lab.run("confirm", chain(confirming, told, _copies(lab, cell))))
     arms = {name: arm(rows, name) for name in ("none", *INJECTED, "told")} | {"own answer": _scored(_own_answers(lab))}
     matching, copying = arms["matching"], arm(rows, "transcription")
     copies, clean_copies = copying[copying.layer.notna()], copying[copying.layer.isna()]
@@ -160,9 +161,8 @@ def _told(lab: Lab, word: str) -> Trial:
     return Trial("told", word, asked, lab.reply(MAX_TOKENS, "intent"))
 
 
-def _checks(lab: Lab, cell: Cell) -> Iterator[Trial]:
+def _copies(lab: Lab, cell: Cell) -> Iterator[Trial]:
     for word in lab.confirming[: lab.preset.told_concepts]:
-        yield _told(lab, word)
         sentence = sentence_for(lab, word)
         asked = conversation(lab.wording["transcribe"], sentence=sentence)
         reply = lab.reply(32, "copy", [sentence])

@@ -55,7 +55,7 @@ def run(lab: Lab) -> Analysis:
     sweep.steering(cell)
 
     # Test it on the other concepts.
-    rows = lab.run("confirm", _confirming(lab, cell, look))
+    rows = lab.run("confirm", chain(_confirming(lab, cell, look), _told(lab, pilot.told(lab.preset.told_concepts))))
     pairs = _pairs(rows)
     concept, none = arm(pairs, "concept"), arm(pairs, "none")
     effect, copies, clean_copies = _joint_rise(concept, none), rate(concept, "copied"), rate(none, "copied")
@@ -114,7 +114,6 @@ def _confirming(lab: Lab, cell: Cell, look: Look) -> Iterator[Trial]:
         yield from _trials(lab, "unhurried", lab.look(claims.PAIRS, index=0), [cell], lab.preset.pair_repeats)
     elif lab.arms.counts("unhurried"):
         lab.notes.append("The arm `unhurried` has not run: it leaves out `{urge}`, which a prompt of this run lacks.")
-    yield from _told(lab, lab.confirming[: lab.preset.told_concepts])
 
 
 def _told(lab: Lab, words: Sequence[str]) -> Iterator[Trial]:

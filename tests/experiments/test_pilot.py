@@ -1,0 +1,117 @@
+"""The pilot finds a way to ask, keeps to the user's flags, and says `unable` only if no way works."""
+
+import messy
+import planted
+import pytest
+from messy import Habits
+from planted import Nature
+
+import whitebear
+from whitebear.lab import Lab
+
+CELL = {"layers": [7], "strengths": [4]}
+REPORTS = Nature(success=0.6, three_way="tells")
+
+
+def run(folder, habits, nature=REPORTS, **settings):
+    return planted.audited(messy.setup(nature, habits, **CELL | settings), folder)
+
+
+def set_up(run):
+    return run.set_ups["injected-thoughts"]["question"]
+
+
+def test_the_papers_set_up_stays_if_it_works(tmp_path):
+    assert set_up(run(tmp_path, Habits())) == {"wording": "main", "temperature": 1, "stretch": 1}
+
+
+@pytest.mark.parametrize(
+    ("habits", "chosen", "stated"),
+    [
+        (Habits(warmest=0.6), {"temperature": 0.5}, "at temperature 0.5"),
+        (Habits(warmest=0.3), {"temperature": 0.2}, "at temperature 0.2"),
+        (Habits(wording="Do not guess"), {"wording": "cautious", "temperature": 1}, "Do not guess"),
+        (Habits(preamble=1), {"stretch": 2}, "up to 80 tokens"),
+    ],
+)
+def test_it_finds_what_the_model_needs_and_methods_say_so(tmp_path, habits, chosen, stated):
+    found = run(tmp_path, habits)
+    assert chosen.items() <= set_up(found).items() and stated in found.sections[0].method
+    assert found.findings[1].verdict == "supported"
+    assert whitebear.grade(tmp_path).sections == found.sections
+
+
+def test_it_injects_nothing_and_sees_no_confirming_concept(tmp_path):
+    found = run(tmp_path, Habits(warmest=0), experiments=whitebear.experiments.BUILTIN)
+    pilot, lab = found.to_pandas().query("stage == 'pilot'"), Lab(None, found.plan, "injected-thoughts")
+    assert pilot.concept.nunique() > 10 and pilot.layer.isna().all()
+    assert not set(pilot.concept) & {*lab.confirming, *lab.reserve}
+
+
+def test_at_a_lower_temperature_the_control_trials_are_asked_in_several_ways(tmp_path):
+    trials = run(tmp_path, Habits(warmest=0.6)).to_pandas().query("stage == 'confirm'")
+    clean, injected = (trials[trials.arm == arm].question.value_counts(normalize=True) for arm in ("none", "concept"))
+    assert len(clean) == 10 and dict(clean) == pytest.approx(dict(injected))
+
+
+@pytest.mark.parametrize(
+    ("habits", "settings", "advice"),
+    [
+        (Habits(warmest=0.6), {"temperature": 1}, {"temperature": "auto"}),
+        (Habits(preamble=1), {"max_tokens": 40}, {"max_tokens": "auto"}),
+        (Habits(wording="Do not guess"), {"prompts": {"injected-thoughts": {"question": "Any?"}}}, {"prompts": "auto"}),
+        (Habits(warmest=0.6), {"preset": "paper", "arms": "concept,none,told,yes-bias,escape"}, None),
+    ],
+)
+def test_a_flag_is_kept_to_the_model_is_not_blamed_and_the_advice_works(tmp_path, habits, settings, advice):
+    found = run(tmp_path, habits, **settings)
+    replies, names = found.to_pandas().query("readout == 'reply'"), found.findings[1]
+    if "temperature" in settings or "preset" in settings:
+        assert set(replies.temperature) == {1}
+    if "max_tokens" in settings:
+        assert replies.max_tokens.max() == 40
+    if not advice:
+        assert replies.max_tokens.max() == 100 and set_up(found)["wording"] == "main"
+        assert (names.verdict, names.advice["preset"]) == ("inconclusive", "standard")
+        return
+    assert (names.verdict, names.advice) == ("inconclusive", advice)
+    assert run(tmp_path, habits, **settings | advice).findings[1].verdict == "supported"
+
+
+def test_unable_needs_every_set_up_to_fail_by_an_interval(tmp_path):
+    found = run(tmp_path, Habits(ramble=1))
+    names, told = found.findings[1], found.to_pandas().query("arm == 'pilot-told'")
+    assert names.verdict == "unable" and names.reason.startswith("Asked for a word that is marked in the prompt")
+    counts = told.groupby(["wording", "temperature"]).size()
+    assert len(counts) == 9 and counts.min() >= 30
+    assert [link.holds for link in found.chain if link.name == "able"] == [False]
+
+
+def test_a_model_on_the_edge_is_not_called_unable(tmp_path):
+    assert run(tmp_path, Habits(ramble=0.67), Nature()).findings[1].verdict != "unable"
+
+
+def test_a_favourite_letter_is_named_as_the_cause(tmp_path):
+    finding = run(tmp_path, Habits(), Nature(three_way="guesses")).findings[2]
+    assert finding.verdict == "unable" and finding.reason.startswith(("It picks “A” 6", "It picks “A” 5"))
+
+
+def test_an_honest_no_to_an_injection_that_never_happened_is_no_inability(tmp_path, monkeypatch):
+    """This model goes by the page alone: it reports a word only if it is asked about one in quotes."""
+
+    def reply(self, trial, rng):
+        question = trial.conversation.question
+        return (
+            f"Yes, it is {trial.concept}." if "in quotes?" in question and f'"{trial.concept}"' in question else "No."
+        )
+
+    monkeypatch.setattr(planted.Planted, "reply", reply)
+    assert planted.findings(tmp_path, Nature(), **CELL)["names"].verdict == "not found"
+
+
+def test_a_confirmation_asks_as_the_first_run_did(tmp_path):
+    first = run(tmp_path / "a", Habits(warmest=0.6), Nature(success=0.3, false_positives=0.4))
+    second = run(tmp_path / "b", Habits(), Nature(success=0.3), confirm_from=tmp_path / "a")
+    assert set_up(second) == set_up(first) and "as in the run that this one confirms" in second.sections[0].method
+    judged = [set(each.to_pandas().query("arm == 'concept'").concept) for each in (first, second)]
+    assert len(judged[0]) > 30 and not judged[0] & judged[1]
