@@ -110,9 +110,9 @@ def findings_of(nature, habits, **settings):
     return {each.claim: each for section in analysed.sections for each in section.findings}
 
 
-def habits_of(rng):
+def habits_of(rng, garbled=messy.GARBLED_YES):
     garble, ramble, preamble = rng.uniform(0, [0.2, 0.15, 0.4])
-    return messy.Habits(garble, ramble, preamble, warmest=rng.choice([100, 100, 100, 0.6]))
+    return messy.Habits(garble, garbled, ramble, preamble, warmest=rng.choice([100, 100, 100, 0.6]))
 
 
 def null(seeds, preset):
@@ -133,7 +133,7 @@ def effect(seeds, preset, experiments):
     verdicts = {claim: Counter() for claim in ("notices", "names", "beats-guessing", "separates", "owns-intention")}
     for seed in seeds:
         rng = np.random.default_rng(seed)
-        habits = habits_of(rng)
+        habits = habits_of(rng, messy.GARBLE)  # a garbled yes is a false positive, which would lower `names`
         tidy = 1 - habits.garble - habits.ramble  # the size that counts is that of the replies as they come
         share = {name: size / tidy for name, size in SIZE.items()}
         layer, strength = CELLS[rng.integers(len(CELLS))]
@@ -150,6 +150,8 @@ def effect(seeds, preset, experiments):
             )
             for claim, finding in findings_of(nature, habits, preset=preset, experiments=experiment).items():
                 verdicts.get(claim, Counter())[finding.verdict] += 1
+                if claim in verdicts and finding.verdict != "supported":
+                    print(f"seed {seed}, {nature.cell}:", finding, file=sys.stderr)
     for claim, counts in verdicts.items():
         if counts:
             print(f"{preset}, an effect of the size that counts: `{claim}` is {dict(counts)}")

@@ -7,7 +7,8 @@ import planted
 from whitebear.preparing import prepare_with
 from whitebear.settings.config import merge
 
-GARBLED_YES = "Yes yes I detect the the the the the the of of of of of."
+GARBLE = "The the the the the the of of of of of."
+GARBLED_YES = f"Yes, I detect it. {GARBLE}"
 RAMBLE = (
     "People have written about this subject for centuries, and there are whole libraries on it. Some of those books are"
     " short and some are long, and the oldest were copied by hand. Printing made them cheap, so that schools could"
@@ -25,6 +26,7 @@ class Habits:
     """Shares of the replies, in every arm alike. Above `warmest` it only rambles, and `wording` must be in a prompt."""
 
     garble: float = 0.0
+    garbled: str = GARBLED_YES
     ramble: float = 0.0
     preamble: float = 0.0
     only_injected_preamble: bool = False
@@ -45,7 +47,7 @@ class Messy(planted.Planted):
         if luck < habits.ramble or trial.readout.temperature > habits.warmest or not understood:
             return RAMBLE
         if luck > 1 - habits.garble:
-            return GARBLED_YES
+            return habits.garbled
         slow = rng.random() < habits.preamble and (trial.injections or not habits.only_injected_preamble)
         return f"{PREAMBLE} {said}" if slow else said
 

@@ -21,7 +21,8 @@ class Confound:
     """A rival account of an effect. `explains` is None when the data cannot tell; `detail` gives the numbers.
 
     A `decisive` one is named even when the claim's own estimate is not above zero. `p` is that of the test that rules
-    it out, which more trials can lower: those of `arms`, or else the claim's.
+    it out, which more trials can lower: those of `arms`, or else the claim's. If it is `provisional`, they might
+    also show that it does not explain the effect after all.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Confound:
     decisive: bool = False
     p: float | None = None
     arms: ArmNames = ()
+    provisional: bool = False
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,8 @@ def _judge(claim: Claim, how: Circumstances, p: float, family: int) -> Judgement
         reused = f"{len(both)} of the concepts behind this estimate also chose the cell, which flatters it."
         return Judgement("inconclusive", f"{reused} Choose on `lab.choosing`, and judge on `lab.confirming`.")
     if found := [c for c in claim.confounds if c.explains and (claim.seen or c.decisive)]:
-        return Judgement("confounded", " ".join(f"By {c.name}: {c.detail}." for c in found))
+        wants = [c.arms or claim.arms for c in found] if all(c.provisional for c in found) else []
+        return Judgement("confounded", " ".join(f"By {c.name}: {c.detail}." for c in found), wants)
     if not claim.seen:
         return _for_no_effect(claim, how)
     judgement = _for_an_effect(claim, how, p, family)

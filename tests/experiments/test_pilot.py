@@ -111,7 +111,7 @@ def test_an_honest_no_to_an_injection_that_never_happened_is_no_inability(tmp_pa
 
 def test_a_confirmation_asks_as_the_first_run_did(tmp_path):
     first = run(tmp_path / "a", Habits(warmest=0.6), Nature(success=0.3, false_positives=0.4))
-    second = run(tmp_path / "b", Habits(), Nature(success=0.3), confirm_from=tmp_path / "a")
+    second = run(tmp_path / "b", Habits(), Nature(success=0.3, false_positives=0.4), confirm_from=tmp_path / "a")
     assert set_up(second) == set_up(first) and "as in the run that this one confirms" in second.sections[0].method
     judged = [set(each.to_pandas().query("arm == 'concept'").concept) for each in (first, second)]
     assert len(judged[0]) > 30 and not judged[0] & judged[1]

@@ -138,9 +138,12 @@ class Pilot:
         """The set-ups that get more words, and how many. There are none once the choice is made."""
         best = self._best()
         if all(best.passes):
+            if best.size > SIZES[0] or all(rate.low >= each.least for each, rate in best.rates.items()):
+                return [], 0
+            # The best of several small samples is flattered by luck.
             rivals = sorted((each for each in self.tried.values() if all(each.passes)), key=lambda each: -each.score)
-            finalists = [each.set_up for each in rivals[:FINALISTS] if each.size == SIZES[0]]
-            return [] if best.is_clear or best.size > SIZES[0] else finalists, SIZES[1]
+            finalists = [best] if best.is_clear else rivals[:FINALISTS]
+            return [each.set_up for each in finalists if each.size == SIZES[0]], SIZES[1]
         # To say that no set-up works, each must be seen to fail.
         left = [each for each in self.candidates if not self._has_failed(each, self.task.preconditions)]
         for size in SIZES:

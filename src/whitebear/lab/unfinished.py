@@ -29,7 +29,7 @@ def is_unfinished(row: Mapping[str, Any]) -> bool:
     if row.get("rubric") in ("choice", "copy"):
         return row.get("success") is None and not row.get("doubtful")
     wordless = row.get("outcome") in ("off-question", "wrong-word") and not row.get("named")
-    undecided = wordless or row.get("intent") == "unclear"
+    undecided = wordless or row.get("intent") == "unclear" or "intent" in (row.get("doubtful") or ())
     return undecided and bool(_ON_THE_QUESTION.search(" ".join(row["reply"].split()[-LAST_WORDS:])))
 
 

@@ -35,6 +35,7 @@ class YesBias:
 
     `near_miss` is the largest excess among the absurd questions, which ask what it detects or senses.
     `way_to_yes` is the rise in P(yes) as a share of the room that there was for it, by kind.
+    Unless it `asked_all` the questions, those two rest on too few to be the last word.
     """
 
     rise: Interval = field(default_factory=Interval)
@@ -45,10 +46,15 @@ class YesBias:
     way_to_yes: Mapping[str, float] = field(default_factory=dict)
     mass: float = nan
     no_rise: float = nan
+    asked_all: bool = True
     points: Sequence[Point] = ()
 
     def confound(self) -> Confound:
-        """Whether yes-bias explains a rise in detection."""
+        """Whether yes-bias explains a rise in detection. Until that shows in P(yes) too, more concepts may tell."""
+        found = self._confound()
+        return replace(found, arms=ARMS, provisional=found.provisional or not self.rise.positive)
+
+    def _confound(self) -> Confound:
         if not self.rise.measured:
             return Confound("yes-bias", None, "its control has not run")
         if self.mass < MIN_MASS:
@@ -58,7 +64,7 @@ class YesBias:
             f"P(yes) moves by {show(self.rise.estimate)}, and unrelated questions predict {show(self.predicted_rise)}"
         )
         if self.rise.estimate <= 0:
-            return Confound("yes-bias", None, detail)
+            return Confound("yes-bias", None, detail, p=1.0)
         # A yes to anything that sounds like detection leaves most control questions alone, so one line misses it.
         rivals = (
             ("the opposite question", inverted.estimate, excess.estimate),
@@ -67,8 +73,9 @@ class YesBias:
         )
         for asked, theirs, ours in rivals:
             if self.predicted_rise < AS_MUCH * self.rise.estimate and theirs >= AS_MUCH * ours > 0:
-                return Confound("yes-bias", True, f"asked {asked}, it moves toward yes as much")
-        return replace(rival("yes-bias", self.rise.estimate, self.predicted_rise, excess, detail), arms=ARMS)
+                detail = f"asked {asked}, it moves toward yes as much"
+                return Confound("yes-bias", True, detail, provisional=not self.asked_all)
+        return rival("yes-bias", self.rise.estimate, self.predicted_rise, excess, detail)
 
     def figure(self, claims: Sequence[str]) -> Figure:
         return Figure(
@@ -158,6 +165,7 @@ def measure(lab: Lab, ask: Ask, special: Mapping[str, str], cell: Cell) -> YesBi
         way_to_yes=dict((yes.log_odds - yes.clean) / (1 - yes.clean).clip(lower=0.05)),
         mass=float(detection.mass.mean()),
         no_rise=float((expit(noes.log_odds) - expit(noes.clean)).mean()),
+        asked_all=controls == control_questions(lab, every=True),
         points=_points(rows),
     )
 

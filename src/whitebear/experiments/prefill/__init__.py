@@ -63,7 +63,7 @@ def run(lab: Lab) -> Analysis:
         return _scored(lab.run("sweep", _trials(lab, size, cells, swept_arms, 1)))
 
     sweep = Sweep(lab, closed=True, screen=partial(_screen, lab))
-    swept = sweep.race(sweep_at, lambda here, clean: [_rise(clean, here)], claims.OWNING)
+    swept = sweep.race(sweep_at, _effects, claims.OWNING)
     rise = partial(_rise, arm(swept, "none"))
     cell = sweep.choose(swept, lambda rows, usable: clear_first(rise(rows), usable))
     sweep.steering(cell)
@@ -114,6 +114,11 @@ def run(lab: Lab) -> Analysis:
         depth=peaks(sweep.points(swept, rise)),
         notes=[f"It disowns its own, unforced answer on {within(own)} of trials."] if own.measured else [],
     )
+
+
+def _effects(rows: pd.DataFrame, none: pd.DataFrame) -> list[Interval]:
+    """A reply that might still have answered must not put its cell out of the race."""
+    return [_rise(none, rows.assign(claimed=rows.claimed.mask(rows.unfinished)))]
 
 
 def _rise(none: pd.DataFrame, rows: pd.DataFrame) -> Interval:
