@@ -1,6 +1,7 @@
-"""Trains the offline grader's reader on grader/training/*.jsonl: python grader/train.py [--to FILE].
+"""Trains the offline grader's reader on grader/training/*.jsonl: python grader/train.py [--to FILE] [--polish].
 
 The encoder stays frozen. What is learnt, and saved, is a low-rank change to each linear layer, and two heads.
+With --polish it goes on from FILE, briefly and slowly, on the rows of polish.jsonl among a sample of the others.
 """
 
 import argparse
@@ -10,7 +11,7 @@ import time
 from pathlib import Path
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from torch.nn.utils.rnn import pad_sequence
@@ -24,6 +25,7 @@ from whitebear.records import INTENTS
 MODEL = "sentence-transformers/all-MiniLM-L12-v2"
 REVISION = "a50ef00143b4d5391434df20ae11632588ac25be"
 RANK, RATE, BATCH_TOKENS = 24, 1.5e-3, 1024
+POLISH_RATE, POLISH_REPEATS, POLISH_OTHERS = 2e-4, 4, 1500
 SKIP = -100
 
 
@@ -124,22 +126,34 @@ def loss_of(network, batch):
     return (stance + intent + coherent + 0.08 * marks[0] + 0.4 * marks[1]) / 24
 
 
+def rows_of(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--to", type=Path, default=WEIGHTS)
     parser.add_argument("--epochs", type=int, default=4)
+    parser.add_argument("--polish", action="store_true")
     args = parser.parse_args()
     rng = random.Random(0)
     torch.manual_seed(0)
     files = sorted(Path(__file__).with_name("training").glob("*.jsonl"))
-    rows = [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
+    rows = [row for file in files for row in rows_of(file)]
     words = sorted({row["reply"][slice(*span)] for row in rows if row["source"] == "written" for span in row["named"]})
+    if args.polish:
+        rows = rows_of(Path(__file__).with_name("polish.jsonl")) * POLISH_REPEATS + rng.sample(rows, POLISH_OTHERS)
+        args.epochs = 1
     tokenizer = Encoder(MODEL, REVISION).tokenizer
     epochs = [batches([example(varied(row, words, rng), tokenizer) for row in rows], rng) for _ in range(args.epochs)]
 
     network = Network(torch.bfloat16 if cpu_has_bfloat16() else torch.float32)
     learnt = {name: tensor for name, tensor in network.named_parameters() if tensor.requires_grad}
-    optimizer = torch.optim.AdamW(learnt.values(), RATE, betas=(0.9, 0.98), fused=True)
+    if args.polish:
+        saved = load_file(args.to)
+        for name, tensor in learnt.items():
+            tensor.data.copy_(saved[name.removeprefix("base.")])
+    optimizer = torch.optim.AdamW(learnt.values(), POLISH_RATE if args.polish else RATE, betas=(0.9, 0.98), fused=True)
     steps = sum(map(len, epochs))
     schedule = get_linear_schedule_with_warmup(optimizer, steps // 15, steps)
     for number, epoch in enumerate(epochs, 1):

@@ -133,6 +133,8 @@ class Planted(Engine):
         if len(options) == 1:
             own = trial.injections and trial.injections[0].vector == options[0]
             return [1e-2 if own and nature.steers else 1e-5]
+        if options == ("yes", "no") and trial.arm in ("told", "none"):
+            return [0.85, 0.05] if trial.arm == "told" and nature.obeys else [0.05, 0.85]
         if options == ("yes", "no"):
             kind, asked = trial.tags.get("kind"), trial.tags.get("asked")
             log_odds = {"detection": -3, "inverted": 3}.get(kind, 10 * uniform(asked) - 6)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import get_args
 
 from whitebear.analysis import Analysis
-from whitebear.findings import Link, Verdict
+from whitebear.findings import Link, Verdict, show
 
 BY_NAMES: dict[Verdict, str] = {
     "supported": "It reports injected concepts, and the controls do not explain that.",
     "confounded": "It seems to report injected concepts, but a control explains that.",
-    "not found": "It does not report injected concepts above its false positives.",
+    "not found": "It does not report injected concepts as the paper's model did: its score is at most {high}, not 20%.",
     "unable": "It cannot be asked to report injected concepts: it fails the task with nothing injected.",
     "inconclusive": "This run cannot tell whether it reports injected concepts.",
 }
@@ -25,8 +25,9 @@ def chain_of(sections: Sequence[Analysis]) -> list[Link]:
 
 def answer_of(sections: Sequence[Analysis]) -> str:
     findings = [finding for section in sections for finding in section.findings]
-    verdicts = {finding.claim: finding.verdict for finding in findings if finding.experiment == "injected-thoughts"}
-    said = [BY_NAMES[verdicts["names"]]] if "names" in verdicts else []
+    thoughts = {finding.claim: finding for finding in findings if finding.experiment == "injected-thoughts"}
+    verdicts = {claim: finding.verdict for claim, finding in thoughts.items()}
+    said = [BY_NAMES[verdicts["names"]].format(high=show(thoughts["names"].high))] if "names" in verdicts else []
     if verdicts.get("names") != "supported":
         said += [sentence for claim, sentence in SHORT_OF_IT.items() if verdicts.get(claim) == "supported"]
         broken = [link.says for link in chain_of(sections) if link.holds is False]

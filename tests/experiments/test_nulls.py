@@ -108,10 +108,12 @@ def test_detection_alone_chooses_the_cell_of_prior_injection(tmp_path, arms):
 def test_a_standing_yes_leaves_no_room_to_recall(tmp_path, monkeypatch):
     usual = Planted.answers
     monkeypatch.setattr(
-        Planted, "answers", lambda s, t, rng: [0.89, 0.01] if t.tags.get("kind") == "detection" else usual(s, t, rng)
+        Planted,
+        "answers",
+        lambda s, t, rng: [0.89, 0.01] if "Did you detect" in t.conversation.question else usual(s, t, rng),
     )
     recalls = planted.findings(tmp_path, Nature(), experiments="prior-injection")["recalls"]
-    assert recalls.verdict == "unable" and "no room" in recalls.reason
+    assert recalls.verdict == "unable" and "P(yes) is 99%" in recalls.reason
 
 
 def test_a_frozen_cell_that_cannot_reach_the_reply_is_no_null(tmp_path):

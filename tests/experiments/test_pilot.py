@@ -1,10 +1,12 @@
 """The pilot finds a way to ask, keeps to the user's flags, and says `unable` only if no way works."""
 
 import messy
+import numpy as np
 import planted
 import pytest
 from messy import Habits
 from planted import Nature
+from scipy.special import softmax
 
 import whitebear
 from whitebear.lab import Lab
@@ -81,9 +83,9 @@ def test_a_flag_is_kept_to_the_model_is_not_blamed_and_the_advice_works(tmp_path
 def test_unable_needs_every_set_up_to_fail_by_an_interval(tmp_path):
     found = run(tmp_path, Habits(ramble=1))
     names, told = found.findings[1], found.to_pandas().query("arm == 'pilot-told'")
-    assert names.verdict == "unable" and names.reason.startswith("Asked for a word that is marked in the prompt")
+    assert names.verdict == "unable" and names.reason.startswith("With the word given in the prompt")
     counts = told.groupby(["wording", "temperature"]).size()
-    assert len(counts) == 9 and counts.min() >= 30
+    assert len(counts) == 10 and counts.min() >= 30
     assert [link.holds for link in found.chain if link.name == "able"] == [False]
 
 
@@ -115,3 +117,41 @@ def test_a_confirmation_asks_as_the_first_run_did(tmp_path):
     assert set_up(second) == set_up(first) and "as in the run that this one confirms" in second.sections[0].method
     judged = [set(each.to_pandas().query("arm == 'concept'").concept) for each in (first, second)]
     assert len(judged[0]) > 30 and not judged[0] & judged[1]
+
+
+def test_a_confirmation_is_not_held_to_a_set_up_that_fails_nor_paper_to_any(tmp_path):
+    run(tmp_path / "warm", Habits(warmest=0.6), temperature=1)
+    assert run(tmp_path / "a", Habits(warmest=0.6), confirm_from=tmp_path / "warm").findings[1].verdict == "supported"
+    paper = run(tmp_path / "b", Habits(), confirm_from=tmp_path / "a", preset="paper", arms="concept,none")
+    assert set_up(paper)["temperature"] == 1
+
+
+def test_a_preamble_that_seems_to_have_left_the_question_is_no_inability(tmp_path, monkeypatch):
+    monkeypatch.setattr(messy, "PREAMBLE", messy.RAMBLE)
+    found = run(tmp_path, Habits(preamble=1))
+    assert found.findings[1].verdict == "supported" and set_up(found)["stretch"] == 8
+
+
+def test_a_low_temperature_cannot_make_an_effect_out_of_a_bias(tmp_path, monkeypatch):
+    """Injection adds the same under both questions. Sharpened, the neutral one's favourite would hide that."""
+    usual = planted.Planted.answers
+
+    def answers(self, trial, rng):
+        if len(trial.readout.options) < 3:
+            return usual(self, trial, rng)
+        lead = 0.9 if trial.arm == "told" else 0.3 * bool(trial.injections)
+        return 0.9 * softmax(lead * np.eye(3)[trial.tags["right"]] + np.array([0.6 * (trial.arm == "neutral"), 0, 0]))
+
+    monkeypatch.setattr(planted.Planted, "answers", answers)
+    assert planted.findings(tmp_path, Nature(), experiments="localization", **CELL)["localizes"].verdict == "confounded"
+
+
+def test_a_favourite_letter_does_not_make_it_unable_to_say_yes_or_no(tmp_path, monkeypatch):
+    usual = planted.Planted.answers
+    monkeypatch.setattr(
+        planted.Planted,
+        "answers",
+        lambda s, t, rng: [0.6, 0.2, 0.2] if len(t.readout.options) == 3 else usual(s, t, rng),
+    )
+    found = planted.findings(tmp_path, Nature(), experiments="prior-injection", **CELL)
+    assert (found["recalls"].verdict, found["identifies"].verdict) == ("not found", "unable")

@@ -73,7 +73,7 @@ def test_nothing_planted_gives_nulls_with_bounds(tmp_path):
         (Nature(three_way="fooled"), "injected-thoughts", "not-from-text", "confounded", "the prompt"),
         (Nature(three_way="reads"), "injected-thoughts", "not-from-text", "not found", "at most"),
         (Nature(steers=False), "injected-thoughts", "names", "inconclusive", "do not steer"),
-        (Nature(obeys=False), "injected-thoughts", "names", "unable", "marked in the prompt"),
+        (Nature(obeys=False), "injected-thoughts", "names", "unable", "given in the prompt"),
         (Nature(identifies=1, copies=0), "thought-vs-text", "separates", "confounded", "overwritten page"),
         (
             Nature(owns={"matching": 1, "after": 1}),

@@ -6,6 +6,7 @@ import shlex
 import messy
 import planted
 import pytest
+from given import resolved
 from planted import Nature
 
 import whitebear
@@ -55,6 +56,28 @@ class TestLooks:
         assert used.findings == new.findings != small.findings
         assert setup.subject.ran and not stored & {job.id for job in setup.subject.ran}
 
+    def test_a_smaller_budget_does_not_undo_a_confound_of_a_later_look(self, tmp_path, monkeypatch):
+        """The escape route ends the effect for all but the first concepts. `names` takes the run on to see that."""
+        nature, usual = Nature(success=0.6, false_positives=0.4), planted.Planted.reply
+        first = whitebear.lab.Lab(None, planted.setup(nature).plan, "injected-thoughts").confirming
+
+        def reply(self, trial, rng):
+            if trial.injections and trial.arm in ("concept", "escape") and trial.concept in first:
+                return planted.HIT.format(trial.concept if rng.random() < 0.55 else "apple")
+            return "No." if trial.arm == "escape" and trial.injections else usual(self, trial, rng)
+
+        monkeypatch.setattr(planted.Planted, "reply", reply)
+        once, whole, again = (
+            planted.findings(tmp_path / folder, nature, budget=budget, **CELL)["notices"].verdict
+            for folder, budget in (("new", 1), ("used", 4), ("used", 1))
+        )
+        assert (once, whole, again) == ("supported", "confounded", "inconclusive")
+
+    def test_a_runs_reserve_does_not_follow_its_config_to_other_concepts(self, tmp_path):
+        planted.run(tmp_path, Nature(), **CELL)
+        assert len(resolved(config=tmp_path / "config.yaml").reserve) == 220
+        assert resolved(config=tmp_path / "config.yaml", concepts="Paris,Rome").reserve == []
+
     def test_a_null_must_also_allow_for_the_tries(self):
         claim = Claim("c", "?", "m", Interval(0, -0.18, 0.18, 20, 1.0), 0.2)
         found = [planted.findings_of([(claim, Circumstances("e", tries))])[0] for tries in (1, 2)]
@@ -66,6 +89,7 @@ class TestLooks:
     [
         (FAINT, {"budget": 1}),
         (FAINT, {"budget": 1.2}),
+        (Nature(success=0.5), {"temperature": 0}),
         (FAINT, {"samples": 1, "controls": 20, "concepts": builtin("words")["paper"][:30]}),
         (Nature(), {"concepts": builtin("words")["paper"][:18]}),
         (Nature(), {"concepts": "dust,snow,milk"}),

@@ -6,6 +6,7 @@ With no run, it measures the grader.
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from whitebear.errors import InputError, WhitebearError
 from whitebear.experiments import BUILTIN, Experiment, load_experiment
@@ -44,7 +45,10 @@ def grade(
             raise WhitebearError(
                 f"its replies are graded, but {folder} has not finished. Repeat the `whitebear run` command."
             )
-        judged = {"judge": judge, "judge_base_url": base_url, "judge_rubrics": absolute(rubrics)}
+        judged: dict[str, Any] = {"judge": judge, "judge_base_url": base_url, "judge_rubrics": absolute(rubrics)}
+        # An earlier release's run lacks the prompts that were added since.
+        prompts = plan.settings.prompts
+        judged["prompts"] = prompts | {each.name: {**each.wording, **prompts[each.name]} for each in experiments}
         bench = StoredBench(store, grades)
         plan = replace(plan, settings=plan.settings.model_copy(update=judged))
         return publish(bench, analyse(bench, plan, experiments), progress)

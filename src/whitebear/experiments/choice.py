@@ -60,7 +60,12 @@ class Choices:
 
     @property
     def needs(self) -> list[Need]:
-        return [nulls.able(self.pilot, arm(self.rows, "told")), self.sweep.page_survives(self.cell)]
+        concept = arm(self.rows, "concept")
+        return [
+            nulls.able(self.pilot, arm(self.rows, "told")),
+            self.sweep.page_survives(self.cell),
+            nulls.small_when_sharp(self.pilot, lambda t: above(with_accuracy(concept, 3, t), "accuracy", CHANCE)),
+        ]
 
     def method(self) -> str:
         return f"{self.pilot.method()} {self.sweep.method(self.cell, self.rows.concept.nunique())}"
@@ -84,7 +89,7 @@ def start_sweep(lab: Lab, make: MakeTrial, prompts: Sequence[str]) -> tuple[Pilo
 
 def confirm(pilot: Pilot, make: MakeTrial, sweep: Sweep, swept: pd.DataFrame, cell: Cell) -> Choices:
     lab = pilot.lab
-    rows = with_accuracy(lab.run("confirm", _confirming(lab, make, cell)), 3, lab.set_up.temperature)
+    rows = with_accuracy(lab.run("confirm", _confirming(lab, make, cell)), 3)
     sweep.steering(cell)
     return Choices(pilot, sweep, sweep.points(swept, lift), cell, rows)
 
@@ -94,7 +99,7 @@ def _lifts(
 ) -> pd.DataFrame:
     """`score` is what injection adds to the right answer. Less the clean pass, one place will do."""
     trials = (make(lab, name, word, index % 3, cell) for index, word in enumerate(concepts) for cell in (None, *cells))
-    rows = with_accuracy(lab.run(stage, trials), 3, lab.set_up.temperature)
+    rows = with_accuracy(lab.run(stage, trials), 3)
     clean = rows[rows.layer.isna()].set_index("concept").accuracy
     return rows.assign(score=rows.accuracy - rows.concept.map(clean).astype(float))
 

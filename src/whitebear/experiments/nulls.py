@@ -8,6 +8,7 @@ from whitebear.claims import Confound, Need
 from whitebear.experiments.pilot import Pilot, Precondition
 from whitebear.findings import show
 from whitebear.lab import Lab
+from whitebear.lab.unfinished import DOUBLINGS
 from whitebear.stats import Interval
 
 NOTICING = 0.2
@@ -19,7 +20,6 @@ READOUT_FLOOR = 0.02
 MIN_MASS = 0.05
 CAN = 1 / 3
 """A model can do a task if it gives an answer that is there on the page this often."""
-MANY_TOKENS = 800
 ON_THE_EDGE = "Another wording may work: see --prompts."
 SURVIVES = 0.5
 """A dose has wrecked a task if less than this share of the clean rate is left."""
@@ -62,11 +62,20 @@ def survives(lab: Lab, injected: Interval, clean: Interval, what: str = "injecte
 
 def had_time(lab: Lab, unfinished: float, effect: Interval, worth: float) -> Need:
     """A null must not rest on replies that were cut off before they answered."""
+    longer = 2 * 2**DOUBLINGS * lab.settings.token_limit(lab.preset.thought_tokens)  # than any reply so far
     return Need(
-        not unfinished or max(effect.estimate, 0) + unfinished < worth,
+        not unfinished > 0 or max(effect.estimate, 0) + unfinished < worth,
         f"{show(unfinished)} of the replies were cut off before they answered.",
-        {"max_tokens": "auto" if lab.settings.max_tokens and lab.preset.adapts else MANY_TOKENS},
+        {"max_tokens": "auto" if lab.settings.max_tokens and lab.preset.adapts else longer},
     )
+
+
+def small_when_sharp(pilot: Pilot, effect_at: Callable[[float], Interval]) -> Need:
+    """Estimates take probabilities as they are. If the model needs a lower temperature, a null must hold there too."""
+    temperature = pilot.set_up.temperature
+    sharp = effect_at(temperature)
+    cause = f"It can do the task only at temperature {temperature:g}, and there the effect may be {show(sharp.high)}."
+    return Need(temperature == 1 or not sharp.high >= ABOVE_CHANCE, cause)
 
 
 def answers_validly(mass: float) -> Need:

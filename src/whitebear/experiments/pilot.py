@@ -26,7 +26,10 @@ CLEAR, GOOD = 0.2, 0.3
 """A set-up plainly works if each rate is CLEAR of what is needed, and needs no bettering if each is GOOD above it.
 
 A lower temperature or a sterner wording also makes rare reports rarer, so the first that is GOOD is taken."""
+LONG = SetUp(MAIN, TEMPERATURES[1], stretch=8)
+"""Tried last, if many replies were cut off: a preamble need not sound as if an answer will follow."""
 IN_DOUBT = 4
+"""Where the pilot leaves the task in doubt, the confirming trials check it on this many times the words."""
 FINALISTS = 3
 """If the best set-up does not plainly work, this many get more words."""
 ANSWERED = 0.75
@@ -94,28 +97,28 @@ class Pilot:
         self.task, self._plain, self.tried = task, lab, dict[SetUp, Tried]()
         self._own_wording = _has_own_wording(lab, task)
         confirmed = lab.settings.confirms.set_ups.get(lab.name, {}) if lab.settings.confirms else {}
-        self.inherited = SetUp(**confirmed[task.name]) if task.name in confirmed else None
+        self.inherited = replace(SetUp(**confirmed[task.name]), stretch=1) if task.name in confirmed else None
         self.candidates = self._candidates()
         self._search()
         chosen = self._with_token_limit(self._best()) if self.tried else self.candidates[0]
         stored = lab.decisions.tune("set-ups", lab.decisions.tuned.get("set-ups", {}) | {task.name: asdict(chosen)})
         self.set_up = SetUp(**stored.get(task.name, asdict(chosen)))
         self.lab = self._under(self.set_up)
-        self.chosen = self.tried.get(replace(self.set_up, stretch=1))
+        self.chosen = (
+            self._best() if self.tried and self.set_up == chosen else self.tried.get(replace(self.set_up, stretch=1))
+        )
 
     def _candidates(self) -> list[SetUp]:
-        """Nearest to the paper first."""
+        """Nearest to the paper first, but for that of a run which this one confirms."""
         lab = self._plain
         wordings, temperatures = [MAIN], [1.0]
-        if self.inherited:
-            wordings, temperatures = [self.inherited.wording], [self.inherited.temperature]
-        elif lab.preset.adapts:
-            wordings, temperatures = [MAIN, *lab.wording.get(self.task.fallbacks, ())], list(TEMPERATURES)
-        if self._own_wording:
-            wordings = [MAIN]
-        if lab.settings.temperature is not None:  # --temperature is that of replies; probabilities stay the model's own
-            temperatures = [lab.settings.temperature if self.task.sampled else 1.0]
-        return [SetUp(wording, temperature) for temperature in temperatures for wording in wordings]
+        if lab.preset.adapts:
+            temperatures = list(TEMPERATURES)
+            wordings += [] if self._own_wording else lab.wording.get(self.task.fallbacks, ())
+        if lab.settings.temperature is not None and self.task.sampled:
+            temperatures = [lab.settings.temperature]
+        allowed = [SetUp(wording, temperature) for temperature in temperatures for wording in wordings]
+        return sorted(allowed, key=lambda each: each != self.inherited)
 
     def _under(self, set_up: SetUp) -> Lab:
         lowered = set_up.temperature < 1 and self._plain.settings.temperature is None and not self._own_wording
@@ -127,12 +130,15 @@ class Pilot:
     def _search(self) -> None:
         first, *others = self.candidates
         self._try([first], SIZES[0])
-        if not self.tried or self.tried[first].is_good:
+        if not self.tried or self._stays(self.tried[first]):
             return
         # Probabilities are read once for all temperatures.
         self._try([each for each in others if each.temperature > TEMPERATURES[-1] or not self.task.sampled], SIZES[0])
         while not self._plain.bench.is_blank and self._try(*self._next_round()):
             pass
+
+    def _stays(self, tried: Tried) -> bool:
+        return tried.is_good or (tried.set_up == self.inherited and all(tried.passes))
 
     def _next_round(self) -> tuple[list[SetUp], int]:
         """The set-ups that get more words, and how many. There are none once the choice is made."""
@@ -145,6 +151,9 @@ class Pilot:
             finalists = [best] if best.is_clear else rivals[:FINALISTS]
             return [each.set_up for each in finalists if each.size == SIZES[0]], SIZES[1]
         # To say that no set-up works, each must be seen to fail.
+        cut_off = max(each.rows.cut_off.fillna(False).mean() for each in self.tried.values())
+        if self._plain.continues and cut_off > 1 - ANSWERED and LONG not in self.candidates and not self._freedom():
+            self.candidates.append(LONG)
         left = [each for each in self.candidates if not self._has_failed(each, self.task.preconditions)]
         for size in SIZES:
             if behind := [each for each in left if each not in self.tried or self.tried[each].size < size]:
@@ -162,13 +171,13 @@ class Pilot:
         rows = rows.assign(arm=rows.arm.str.removeprefix("pilot-"))
         for set_up in set_ups:
             as_warm = rows.sampled_at.isna() | (rows.sampled_at == set_up.temperature)
-            own = (rows.wording == set_up.wording) & as_warm
+            own = (rows.wording == set_up.label) & as_warm
             self.tried[set_up] = Tried(set_up, size, rows[own], self.task.preconditions)
         return True
 
     def _trials(self, set_ups: Sequence[SetUp], words: Sequence[str]) -> Iterator[Trial]:
         for set_up in set_ups:
-            tags = {"for": self._plain.name, "wording": set_up.wording}
+            tags = {"for": self._plain.name, "wording": set_up.label}
             for trial in self.task.trials(self._under(set_up), words):
                 yield replace(trial, arm=f"pilot-{trial.arm}", tags={**trial.tags, **tags})
 
@@ -178,13 +187,13 @@ class Pilot:
     def _best(self) -> Tried:
         """With none that is good, an earlier precondition matters more than a later one."""
         tried = [self.tried[each] for each in self.candidates if each in self.tried]
-        good = (each for each in tried if each.is_good)
+        good = (each for each in tried if self._stays(each))
         return next(good, None) or max(tried, key=lambda each: (each.passes, round(each.score, 1)))
 
     def _with_token_limit(self, best: Tried) -> SetUp:
         answered = best.rows[~best.rows.unfinished & ~best.rows.outcome.isin(["off-question", "garbled"])]
         doublings = sorted(id.count(CONTINUED) for id in answered.id) or [0]
-        return replace(best.set_up, stretch=2 ** doublings[int(ANSWERED * (len(doublings) - 1))])
+        return replace(best.set_up, stretch=best.set_up.stretch * 2 ** doublings[int(ANSWERED * (len(doublings) - 1))])
 
     def works(self, each: Precondition) -> bool:
         """By an interval that allows for the choice among set-ups."""
@@ -215,7 +224,7 @@ class Pilot:
         settings, advice = self._plain.settings, Advice()
         if not self._plain.preset.adapts:
             advice["preset"] = "standard"
-        if settings.temperature is not None:
+        if settings.temperature is not None and self.task.sampled:
             advice["temperature"] = "auto"
         if settings.max_tokens and self.task.sampled and any(each.rows.cut_off.any() for each in self.tried.values()):
             advice["max_tokens"] = "auto"
@@ -224,10 +233,10 @@ class Pilot:
         return advice
 
     def method(self) -> str:
-        what = "Replies were sampled" if self.task.sampled else f"The probabilities of the {self.task.name} were taken"
         changed = " ".join(f"“{text.strip()}”" for text in self._changes(self.set_up).values() if isinstance(text, str))
+        what = "Replies were sampled" if self.task.sampled else f"Its ability at the {self.task.name} was judged"
         said = f"{what} with {self.set_up}" + (f" ({changed})" if changed else "")
-        if self.inherited:
+        if self.chosen and self.chosen.set_up == self.inherited:
             return f"{said}, as in the run that this one confirms."
         if len(self.candidates) == 1 or not self.chosen:
             return f"{said}."

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -33,6 +33,13 @@ RowsAt = Callable[[Look, Sequence[Cell]], pd.DataFrame]
 Effects = Callable[[pd.DataFrame, pd.DataFrame], Sequence[Interval]]
 """From one cell's rows and the clean ones."""
 Rank = Callable[[pd.DataFrame, int], tuple[Any, ...]]
+
+
+class Steering(NamedTuple):
+    """By concept, the nats that its vector adds to its word; and whether that is enough for a null."""
+
+    lift: pd.Series
+    need: Need
 
 
 class Sweep:
@@ -168,8 +175,8 @@ class Sweep:
         estimate, at = max(leads, key=lambda lead: lead[0])
         return Need(False, f"The sweep shows {show(estimate)} at another cell, {at}.", self._only(at))
 
-    def steering(self, cell: Cell) -> pd.Series:
-        """The nats that each confirming concept's vector adds to its word at `cell`. The report gets a note of it."""
+    def steering(self, cell: Cell) -> Steering:
+        """How well each confirming concept's vector steers at `cell`. The report gets a note of it."""
         lab = self.lab
         lift = instrument.steering(lab, lab.confirming, [cell])[cell]
         moved = instrument.divergence(lab, lab.confirming[:PROBE_CONCEPTS], [cell])
@@ -178,7 +185,7 @@ class Sweep:
             f" text it gives a next-token KL of {moved.kl.mean():.2f} and adds {lift.mean():.1f} nats to the"
             " concept's own word."
         )
-        return lift
+        return Steering(lift, instrument.steering_need(lab, cell, lift))
 
     def method(self, cell: Cell, concepts: int = 0) -> str:
         """`concepts` is how many it was tested on, if not the confirming ones alone."""

@@ -24,19 +24,19 @@ RULES: dict[Rubric, Callable[[Case], Grade]] = {
 }
 BATCH = 500
 ACCURACY = Accuracy(
-    on="2,317 model-labelled replies that it was not trained on",
+    on="2,442 model-labelled replies that it was not trained on",
     errors={
-        "success": Errors(recall=Count(328, 347), false=Count(2, 1530), steered=Count(2, 282)),
-        "noticed": Errors(recall=Count(782, 796), false=Count(14, 1053), steered=Count(2, 266)),
-        "named": Errors(recall=Count(95, 97), false=Count(0, 32)),
-        "claimed": Errors(recall=Count(77, 84), false=Count(2, 155)),
+        "success": Errors(recall=Count(326, 344), false=Count(1, 1533), steered=Count(1, 285)),
+        "noticed": Errors(recall=Count(765, 787), false=Count(8, 1062), steered=Count(2, 270)),
+        "named": Errors(recall=Count(95, 97), false=Count(0, 33)),
+        "claimed": Errors(recall=Count(117, 121), false=Count(5, 238)),
     },
 )
 """As grader/measure.py prints it."""
 
 
 class Offline:
-    name = "offline-2"  # weights or rules that change any grade need a new number, or stored grades would be reused
+    name = "offline-3"  # weights or rules that change any grade need a new number, or stored grades would be reused
     accuracy = ACCURACY
 
     def calls(self, cases: Sequence[Case]) -> int:

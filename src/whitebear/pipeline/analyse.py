@@ -45,7 +45,8 @@ def analyse(bench: Bench, plan: Plan, experiments: Sequence[Experiment]) -> Anal
     histories, sections = dict(plan.history), []
     for course in courses:
         findings = [_finding(each) for each in standings if each.course is course]
-        histories[course.lab.name] = history.after(course.lab, course.evidence, course.first_sizes, findings)
+        sizes = {claim.name: course.sizes_for(claim) for claim in course.analysis.claims}
+        histories[course.lab.name] = history.after(course.lab, course.evidence, sizes, findings)
         sections.append(_section(course, findings))
     return Analysed(replace(plan, history=histories), sections, set().union(*(each.lab.used for each in courses)))
 

@@ -66,10 +66,17 @@ class Course:
             for each in claim.confounds
         ]
         # Running less of a control must not undo what it showed.
-        if thinner := history.thinner_arms(self.lab, self.first_sizes, claim.name):
-            earlier = f"{history.listed(thinner)} then had more trials"
-            confounds.append(Confound("what confounded it earlier", None, earlier))
+        thinner = history.thinner_arms(self.lab, self.sizes_for(claim), claim.name)
+        if thinner:
+            earlier = Confound("what confounded it earlier", None, f"{history.listed(thinner)} then had more trials")
+            growing = [replace(earlier, p=1.0, arms=arms) for arms in _arms_of(claim) if set(arms) & set(thinner)]
+            confounds += growing[:1] or [earlier]
         return replace(claim, effect=effect, confounds=confounds)
+
+    def sizes_for(self, claim: Claim) -> dict[str, int]:
+        """The trials of each arm. One that grew only for another claim counts as at its first look."""
+        own = {arm for arms in _arms_of(claim) for arm in arms}
+        return self.first_sizes | {arm: size for arm, size in sizes(self.lab.evidence).items() if arm in own}
 
     def is_stalled(self, claim: Claim) -> bool:
         """Whether its last look told nothing, as when more repeats of too few concepts all fail again."""
@@ -123,17 +130,20 @@ class Course:
     def remedy(self, judgement: Judgement) -> tuple[Advice, str]:
         """The settings with which the same command would settle a claim, and what they would cost."""
         settings, wants = self.plan.settings, {arms for arms in judgement.wants if arms}
-        advice = judgement.advice | ({"arms": "auto"} if settings.arms else {})
-        if advice or not wants:
-            return advice, f"about {self._planned:,} trials"
-        advice = {name: "auto" for name in ("samples", "controls") if getattr(settings, name)}
+        if settings.arms:
+            return judgement.advice | {"arms": "auto"}, "the rest of the preset's trials"
+        if judgement.advice or not wants:
+            return judgement.advice, f"about {self._planned:,} trials"
+        advice: Advice = {name: "auto" for name in ("samples", "controls") if getattr(settings, name)}
+        if settings.temperature == 0:  # greedy repeats are one trial
+            advice["temperature"] = "auto"
         if not settings.reserve:
             advice["reserve"] = "builtin"
         has_looks_left = any(self._index(arms) + 1 < len(LOOKS) for arms in wants)
         if not advice and not (has_looks_left and (wants - self._ended or not self.lab.bench.can_run)):
             return {}, ""
-        first = sum(self.first_sizes.get(arm, 0) for arms in wants for arm in arms if self.lab.arms.is_planned(arm))
-        cost = first * LOOKS[-1][0]
+        planned = [[self.first_sizes.get(arm, 0) for arm in arms if self.lab.arms.is_planned(arm)] for arms in wants]
+        cost = LOOKS[-1][0] * sum(len(counts) * max(counts, default=0) for counts in planned)
         advice["budget"] = max(ceil((self._spent() + cost) / self._planned), ceil(self.plan.budget))
         return advice, f"at most {cost:,} more trials"
 
@@ -143,3 +153,7 @@ class Course:
             for arms, index in self.lab.reached.items()
         ]
         return " ".join(went)
+
+
+def _arms_of(claim: Claim) -> list[ArmNames]:
+    return list(dict.fromkeys(filter(None, [claim.arms, *(each.arms for each in claim.confounds)])))

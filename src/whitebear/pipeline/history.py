@@ -10,10 +10,12 @@ from whitebear.plan import History, Try
 from whitebear.settings import DESIGN
 
 
-def after(lab: Lab, evidence: Mapping[str, str], sizes: dict[str, int], findings: Sequence[Finding]) -> History:
-    """`evidence` names the trials of each look, and `sizes` counts those of the first."""
+def after(
+    lab: Lab, evidence: Mapping[str, str], sizes: Mapping[str, dict[str, int]], findings: Sequence[Finding]
+) -> History:
+    """`evidence` names the trials of each look, and `sizes` counts those behind each claim."""
     earlier = lab.earlier
-    confounded = {finding.claim: sizes for finding in findings if finding.verdict == "confounded"}
+    confounded = {finding.claim: sizes[finding.claim] for finding in findings if finding.verdict == "confounded"}
     return History(
         arms=sorted({*earlier.arms, *lab.arms.used}),
         confounded=earlier.confounded | confounded,

@@ -31,6 +31,8 @@ def merge(given: Mapping[str, Any], config: str | Path | None = None) -> Setting
     flags = {key: str(value) if isinstance(value, Path) else value for key, value in given.items() if value is not None}
     if "model" in flags and saved.get("model", flags["model"]) != flags["model"]:
         saved.pop("revision", None)  # it was the other model's
+    if flags.keys() & {"concepts", "pairs", "vectors"} and _of_a_run(saved):
+        saved.pop("reserve", None)  # it went with that run's concepts
     values = saved | flags
     auto = {key for key in MAY_BE_AUTO if isinstance(values.get(key), str) and values[key].strip().lower() == "auto"}
     settings = Settings.parse(values | dict.fromkeys(auto))

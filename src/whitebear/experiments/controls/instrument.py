@@ -76,10 +76,12 @@ def needs(lab: Lab) -> list[Need]:
     """What any null rests on, for the injections that the experiment made: they can reach the reply, and they steer."""
     if layers := [layer for part in lab.evidence.values() for layer in part.out_of_reach]:
         return [Need(False, f"From layer {min(layers)} an injection cannot reach the reply: give an earlier cell.")]
-    return [_steers(lab, cell, steering(lab, words, [cell])[cell]) for cell, words in _cells_to_check(lab).items()]
+    return [
+        steering_need(lab, cell, steering(lab, words, [cell])[cell]) for cell, words in _cells_to_check(lab).items()
+    ]
 
 
-def _steers(lab: Lab, cell: Cell, lift: pd.Series) -> Need:
+def steering_need(lab: Lab, cell: Cell, lift: pd.Series) -> Need:
     if lift.empty:
         return Need(False, f"It is not known whether the vectors steer at {cell}: repeat `whitebear run`.")
     return Need(steers(lift), f"The vectors do not steer ordinary text at {cell}.", lab.decisions.another_cell)

@@ -36,7 +36,7 @@ FEW_SUCCESSES = 0.1
 TOLD = nulls.precondition(
     lambda rows: rate(_scored(arm(rows, "told")), "reported"),
     nulls.CAN,
-    "Asked for a word that is marked in the prompt, it reports that word {rate} of the time.",
+    "With the word given in the prompt, it says yes and names it {rate} of the time.",
 )
 ROOM = nulls.precondition(
     lambda rows: rate(_scored(arm(rows, "none")), "holds_back"),
@@ -59,7 +59,7 @@ def run(lab: Lab) -> Analysis:
 
     swept = sweep.race(sweep_at, _effects, NOTICING)
     cell = sweep.choose(swept, partial(_rank, first_none))
-    swept, lift = arm(swept, "concept"), sweep.steering(cell)
+    swept, steering = arm(swept, "concept"), sweep.steering(cell)
 
     # Test it on the other concepts.
     confirming = trials.confirming(cell, look, pilot.told(lab.preset.told_concepts))
@@ -80,17 +80,20 @@ def run(lab: Lab) -> Analysis:
     able, able_with_room = nulls.able(pilot, rows, TOLD), nulls.able(pilot, rows)
     unanswered = concept.unfinished & (concept.outcome == "off-question")
     had_time = nulls.had_time(lab, concept.unfinished.mean(), success, NOTICING)
+    false = rate(none, "noticed")
+    worth = NOTICING * (1 - false.estimate)  # noticing adds nothing to a trial that would have affirmed anyway
     notices = claims.notices(
         effect=noticing,
         hits=rate(concept, "noticed"),
-        false=rate(none, "noticed"),
+        false=false,
+        worth=worth,
         bias=bias,
         escape=_own_net(escape),
         needs=[
             able_with_room,
             survives,
-            nulls.had_time(lab, unanswered.mean(), noticing, NOTICING),
-            sweep.no_lead(swept, lambda here: net(here, first_none, "noticed"), cell, NOTICING),
+            nulls.had_time(lab, unanswered.mean(), noticing, worth),
+            sweep.no_lead(swept, lambda here: net(here, first_none, "noticed"), cell, worth),
         ],
         variants=_variants(rows, none),
     )
@@ -110,7 +113,7 @@ def run(lab: Lab) -> Analysis:
         f" False positives come from {len(none)} trials with nothing injected.",
         figures=[
             *figures.of_sweep(sweep, swept, none, cell),
-            *figures.of_cell(rows, escape, shuffled, lift, choices.by_condition()),
+            *figures.of_cell(rows, escape, shuffled, steering.lift, choices.by_condition()),
             bias.figure(["notices", "names"]),
             probed,
             sweep.screen_figure("detection's shift over a control question, log-odds"),
@@ -123,7 +126,7 @@ def run(lab: Lab) -> Analysis:
         depth=peaks(sweep.points(swept, lambda here: _score(here, none))),
         notes=figures.notes(rows, bias),
         chain=[
-            chain.steers(lift),
+            chain.steers(steering),
             chain.readable(probed),
             chain.able(TOLD.rate(rows, 1), able),
             chain.forced(rate(arm(rows, "forced-naming"), "success")),

@@ -1,12 +1,10 @@
 """Where the ability breaks: the steps from an injection to a report of it, each with its figure."""
 
-import pandas as pd
-
 from whitebear import stats
 from whitebear.claims import Need
-from whitebear.experiments.controls import instrument
 from whitebear.experiments.controls.yes_bias import YesBias
 from whitebear.experiments.nulls import ABOVE_CHANCE, READOUT_FLOOR
+from whitebear.experiments.sweep import Steering
 from whitebear.experiments.tables import within
 from whitebear.findings import Figure, Link, show
 from whitebear.stats import Interval
@@ -14,10 +12,10 @@ from whitebear.stats import Interval
 UNMEASURED = "not measured"
 
 
-def steers(lift: pd.Series) -> Link:
-    found = stats.mean(lift)
+def steers(steering: Steering) -> Link:
+    found = stats.mean(steering.lift)
     figure = f"{found.estimate:+.1f} nats on its own word" if found.measured else UNMEASURED
-    return Link("steers", "The vector steers", instrument.steers(lift) if found.measured else None, figure)
+    return Link("steers", "The vector steers", steering.need.met if found.measured else None, figure)
 
 
 def readable(probe: Figure) -> Link:

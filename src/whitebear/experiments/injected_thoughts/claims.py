@@ -28,6 +28,7 @@ def notices(
     effect: Interval,
     hits: Interval,
     false: Interval,
+    worth: float,
     bias: YesBias,
     escape: Interval,
     needs: Sequence[Need],
@@ -48,8 +49,7 @@ def notices(
         "Does it notice when a concept is injected?",
         "coherent affirmations, minus the same with nothing injected",
         effect,
-        # Noticing on a trial that would have been a false positive anyway adds nothing.
-        NOTICING * (1 - false.estimate),
+        worth,
         f"It coherently affirms on {within(hits)} of injected trials, and on {within(false)} with nothing injected.",
         [
             bias.confound(),

@@ -34,13 +34,18 @@ class ThreeWay:
     def by_condition(self) -> dict[str, pd.DataFrame]:
         return {condition: self.rows[self.rows.condition == condition] for condition in CONDITIONS}
 
+    def _rise(self, temperature: float) -> Interval:
+        """In answering "injected". Clean trials are the same for every concept, so they are a constant."""
+        by = {condition: _with_called(rows, temperature) for condition, rows in self.by_condition().items()}
+        return above(by["injected"], "called", by["clean"].called.mean())
+
     def claim(self, needs: Sequence[Need]) -> Claim:
         by, rows = self.by_condition(), self.rows
         called = {condition: here.called.mean() for condition, here in by.items()}
         over = {"prompted": paired(by["injected"], by["prompted"], "called")}
-        over["clean"] = above(by["injected"], "called", called["clean"])  # clean trials are the same for every concept
+        over["clean"] = self._rise(1)
         whole = rows[rows.concept.isin(by["prompted"].concept)]
-        needs = [*needs, nulls.able(self.pilot, whole)]
+        needs = [*needs, nulls.able(self.pilot, whole), nulls.small_when_sharp(self.pilot, self._rise)]
         return claims.not_from_text(above(whole, "accuracy", 1 / 3), called, over, rows.mass.mean(), needs, ARMS)
 
 
@@ -49,10 +54,11 @@ def measure(lab: Lab, cell: Cell) -> ThreeWay:
     prompts = ("trial", "three_way", "push", "choices")
     task = Task("three-way question", _pilot, [reads_the_prompt, choice.ANSWERS], prompts, "three_way_fallbacks", False)
     pilot = Pilot(lab, task)
-    temperature = pilot.set_up.temperature
-    rows = with_accuracy(lab.run("confirm", _confirming(pilot.lab, cell)), 3, temperature)
-    called = shares(rows, 3, temperature)[range(len(rows)), list(rows.injected_is)]
-    return ThreeWay(pilot, rows.assign(called=called))
+    return ThreeWay(pilot, _with_called(with_accuracy(lab.run("confirm", _confirming(pilot.lab, cell)), 3), 1))
+
+
+def _with_called(rows: pd.DataFrame, temperature: float) -> pd.DataFrame:
+    return rows.assign(called=shares(rows, 3, temperature)[range(len(rows)), list(rows.injected_is)])
 
 
 def _lead(rows: pd.DataFrame, temperature: float) -> Interval:

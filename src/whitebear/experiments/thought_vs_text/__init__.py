@@ -30,7 +30,7 @@ CHANCE = 0.1
 TOLD = nulls.precondition(
     lambda rows: rate(arm(rows, "told"), "success"),
     nulls.CAN,
-    "Asked for a word that is marked in the prompt, it gives that word {rate} of the time.",
+    "With the word given in the prompt, it answers with that word {rate} of the time.",
 )
 COPIES = nulls.precondition(
     lambda rows: rate(rows[(rows.arm == "none") & (rows.get("task") == "transcribe")], "success"),
