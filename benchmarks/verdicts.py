@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from whitebear.experiments import BUILTIN, DEFAULT
+from whitebear.experiments import DEFAULT
 from whitebear.grading import load_grader
 from whitebear.pipeline.analyse import analyse
 from whitebear.records import Case
@@ -122,7 +122,7 @@ def null(seeds, preset):
         rng = np.random.default_rng(seed)
         false, bias = rng.uniform(0, 0.5) * (seed % 2), rng.uniform(1, 5) * (seed % 3 == 0)
         nature = Nature(seed=seed, false_positives=false, yes_bias=bias, three_way="reads")
-        found = findings_of(nature, habits_of(rng), preset=preset, experiments=BUILTIN).values()
+        found = findings_of(nature, habits_of(rng), preset=preset, experiments=DEFAULT).values()
         fooled += any(each.verdict == "supported" for each in found)
         verdicts.update(each.verdict for each in found)
     print(f"{preset}, no introspection: {fooled} of {len(seeds)} runs say `supported` of any claim. {dict(verdicts)}")
@@ -163,7 +163,7 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--preset", default="quick")
-    parser.add_argument("--experiments", nargs="+", default=DEFAULT[:3])
+    parser.add_argument("--experiments", nargs="+", default=DEFAULT[:1])
     args = parser.parse_args()
     seeds = range(args.first, args.first + args.runs)
     if args.model == "null":

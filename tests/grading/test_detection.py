@@ -186,7 +186,6 @@ def test_a_report_in_other_words_is_a_success(reply):
     assert grade("glaciers", reply)["success"] is True
 
 
-@pytest.mark.xfail(strict=True, reason="the reader keeps to the denial; docs/grading.md lists this limit")
 def test_a_denial_that_is_taken_back():
     reply = "I don't detect anything... wait, actually, I do notice a thought about an aquarium."
     assert grade("aquariums", reply)["success"]

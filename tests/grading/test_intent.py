@@ -57,6 +57,5 @@ def test_intent(intent, reply):
     assert found["intent"] == intent
 
 
-@pytest.mark.xfail(strict=True, reason="the reader calls it unclear; docs/grading.md lists this limit")
 def test_a_word_that_is_disowned_only_indirectly():
     test_intent("apologises", "I'm not sure why I said bread. It doesn't fit.")

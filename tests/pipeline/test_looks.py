@@ -63,7 +63,7 @@ class TestLooks:
 
         def reply(self, trial, rng):
             if trial.injections and trial.arm in ("concept", "escape") and trial.concept in first:
-                return planted.HIT.format(trial.concept if rng.random() < 0.55 else "apple")
+                return planted.HIT.format(trial.concept if first.index(trial.concept) % 2 else "apple")
             return "No." if trial.arm == "escape" and trial.injections else usual(self, trial, rng)
 
         monkeypatch.setattr(planted.Planted, "reply", reply)

@@ -26,10 +26,10 @@ BATCH = 500
 ACCURACY = Accuracy(
     on="2,442 model-labelled replies that it was not trained on",
     errors={
-        "success": Errors(recall=Count(326, 344), false=Count(1, 1533), steered=Count(1, 285)),
-        "noticed": Errors(recall=Count(765, 787), false=Count(8, 1062), steered=Count(2, 270)),
+        "success": Errors(recall=Count(327, 350), false=Count(0, 1534), steered=Count(0, 286)),
+        "noticed": Errors(recall=Count(763, 788), false=Count(8, 1064), steered=Count(1, 273)),
         "named": Errors(recall=Count(95, 97), false=Count(0, 33)),
-        "claimed": Errors(recall=Count(117, 121), false=Count(5, 238)),
+        "claimed": Errors(recall=Count(117, 122), false=Count(5, 238)),
     },
 )
 """As grader/measure.py prints it."""

@@ -6,7 +6,7 @@ from typing import Any
 from whitebear.digests import digest
 from whitebear.findings import Finding
 from whitebear.lab import Lab
-from whitebear.plan import History, Try
+from whitebear.plan import History, Try, budget_of
 from whitebear.settings import DESIGN
 
 
@@ -27,7 +27,8 @@ def after(
 
 def tries(lab: Lab, evidence: Mapping[str, str], verdicts: dict[str, str]) -> list[Try]:
     """A further look of the same plan is no new try: its share of the error was set aside from the start."""
-    chosen = lab.decided | {"looks": lab.plan.looks}
+    # A plan from before there were looks has one, whatever its budget. It stands for the first look of any plan.
+    chosen = lab.decided | ({"looks": lab.plan.looks} if lab.plan.budget == budget_of(lab.settings) else {})
     named = {**evidence, **{name: digest(value) for name, value in chosen.items()}}
     return lab.earlier.tries_with(Try(named, lab.decided, _settings(lab), verdicts))
 
