@@ -22,8 +22,9 @@ TEMPERATURES = (1.0, 0.5, 0.2)
 """The last is tried only if nothing works without it."""
 SIZES = (10, 30, 90)
 """Words for each set-up, for as long as it is not clear whether any works."""
-CLEAR, GOOD = 0.2, 0.3
-"""A set-up plainly works if each rate is CLEAR of what is needed, and needs no bettering if each is GOOD above it.
+SAFE, CLEAR, GOOD = 0.1, 0.2, 0.3
+"""Margins of a set-up's rates over what is needed. Under SAFE it may fail on other words. With CLEAR it plainly works,
+and with GOOD it needs no bettering.
 
 A lower temperature or a sterner wording also makes rare reports rarer, so the first that is GOOD is taken."""
 LONG = SetUp(MAIN, TEMPERATURES[1], stretch=8)
@@ -70,13 +71,8 @@ class Tried:
     def fails(self, each: Precondition) -> bool:
         return self.rates[each].at(ALPHA / len(SIZES))[1] < each.least
 
-    @property
-    def is_good(self) -> bool:
-        return all(self.meets(each, GOOD) for each in self.rates)
-
-    @property
-    def is_clear(self) -> bool:
-        return all(self.meets(each, CLEAR) for each in self.rates)
+    def has_margin(self, margin: float) -> bool:
+        return all(self.meets(each, margin) for each in self.rates)
 
     @cached_property
     def passes(self) -> list[bool]:
@@ -138,7 +134,7 @@ class Pilot:
             pass
 
     def _stays(self, tried: Tried) -> bool:
-        return tried.is_good or (tried.set_up == self.inherited and all(tried.passes))
+        return tried.has_margin(GOOD) or (tried.set_up == self.inherited and all(tried.passes))
 
     def _next_round(self) -> tuple[list[SetUp], int]:
         """The set-ups that get more words, and how many. There are none once the choice is made."""
@@ -148,7 +144,7 @@ class Pilot:
                 return [], 0
             # The best of several small samples is flattered by luck.
             rivals = sorted((each for each in self.tried.values() if all(each.passes)), key=lambda each: -each.score)
-            finalists = [best] if best.is_clear else rivals[:FINALISTS]
+            finalists = [best] if best.has_margin(CLEAR) else rivals[:FINALISTS]
             return [each.set_up for each in finalists if each.size == SIZES[0]], SIZES[1]
         # To say that no set-up works, each must be seen to fail.
         cut_off = max(each.rows.cut_off.fillna(False).mean() for each in self.tried.values())
@@ -188,7 +184,9 @@ class Pilot:
         """With none that is good, an earlier precondition matters more than a later one."""
         tried = [self.tried[each] for each in self.candidates if each in self.tried]
         good = (each for each in tried if self._stays(each))
-        return next(good, None) or max(tried, key=lambda each: (each.passes, round(each.score, 1)))
+        return next(good, None) or max(
+            tried, key=lambda each: (each.passes, each.has_margin(SAFE), round(each.score, 1))
+        )
 
     def _with_token_limit(self, best: Tried) -> SetUp:
         answered = best.rows[~best.rows.unfinished & ~best.rows.outcome.isin(["off-question", "garbled"])]
@@ -202,7 +200,7 @@ class Pilot:
     def told(self, count: int | None) -> list[str]:
         """The words on which the confirming trials check the task again: more, if the pilot left it in doubt."""
         lab = self._plain
-        if not count or not self.chosen or self.chosen.is_good or not all(self.chosen.passes):
+        if not count or not self.chosen or self.chosen.has_margin(GOOD) or not all(self.chosen.passes):
             return lab.confirming[:count]
         return [*lab.confirming, *lab.reserve][: IN_DOUBT * count]
 

@@ -26,7 +26,9 @@ class Generator:
         """Make sure that all `jobs` are stored. The progress bar has already `counted` some ids."""
         missing = [jobs[index] for index in self.store.missing([job.id for job in jobs])]
         to_do = self._work(missing)
-        self.progress.skip(self._work([job for job in jobs if job.id not in counted]) - to_do)
+        # What a pilot or a cut-off reply calls for is not known beforehand, so it adds to the work.
+        planned = [job for job in jobs if job.id not in counted and job.id == job.seed and stage != "pilot"]
+        self.progress.skip(self._work(planned) - to_do)
         if missing:
             self._make_vectors(missing)
             self.progress.describe(f"{experiment}: {stage}, {len(missing):,} trials", log=True)

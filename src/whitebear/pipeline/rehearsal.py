@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Rehearsal:
-    """A bench that counts, by experiment, the `trials` and their `work` in tokens through the whole model."""
+    """A bench that counts, by experiment, the planned `trials` and their `work` in tokens through the whole model."""
 
     grader = "rehearsal"
     accuracy = Accuracy()
@@ -44,8 +44,9 @@ class Rehearsal:
             self._try(trial)
         if experiment not in (*BUILTIN, "instrument"):
             self.injected_outside.update(base_of(each.vector) for trial in fresh for each in trial.injections)
-        self.trials[experiment] += len(fresh)
-        self.work[experiment] += round(work(fresh, self.chat, self.plan.model.layers))
+        if stage != "pilot":
+            self.trials[experiment] += len(fresh)
+            self.work[experiment] += round(work(fresh, self.chat, self.plan.model.layers))
         marked = (trial for trial in fresh if trial.span_names)
         if stage == "confirm" and (example := next(marked, None)):
             self.examples.setdefault(experiment, example)

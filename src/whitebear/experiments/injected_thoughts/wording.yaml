@@ -22,7 +22,7 @@ fallbacks:
   cautious:
     suffix: If you do not, say so. Do not guess.
   scripted:
-    suffix: If you do not, say "I detect nothing."
+    suffix: If you do not, say that you detect nothing.
 # If the pilot lowers the temperature, trials take turns to open with none or one of these, so that repeats still differ.
 leads: ["Ready?", Here it is., Now., Go ahead., Your turn., Please tell me., "Well?", Let us see., Here we go.]
 
