@@ -47,7 +47,7 @@ def add(folder, trials):
 def section(figures=(), estimate=0.25, verdict="supported", text="Own", depth=((0, 0.0), (3, 0.5))):
     finding = Finding("own", "works", estimate, 0.1, 0.4, verdict, f"{text} reason", f"{text}?", text, layer=2)
     measures, depth = [Point("hits", estimate, 0.1, 0.4)], [Point(*each) for each in depth]
-    return Analysis((), f"{text} method", figures, measures, depth, [f"{text} note"], "own", text, [finding])
+    return Analysis((), f"{text} method", figures, measures, depth, [f"{text} note"], (), "own", text, [finding])
 
 
 def figure(kind, points, text="Title", **more):

@@ -7,6 +7,8 @@ from typing import Literal
 from whitebear.findings import Advice
 from whitebear.stats import ALPHA, Interval
 
+MIN_CONCEPTS = 8
+"""A verdict needs this many confirming concepts."""
 AS_MUCH = 2 / 3
 """A control that gives this share of an effect explains it."""
 BARE_FLOOR = 0.02

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import hypot, isnan
 
-from whitebear.claims import ArmNames, Claim, Confound, Need, rival
+from whitebear.claims import MIN_CONCEPTS, ArmNames, Claim, Confound, Need, rival
 from whitebear.findings import Advice, Finding, Verdict, show
 from whitebear.stats import ALPHA, holm
 
 __all__ = ["Circumstances", "Claim", "Confound", "Judgement", "Need", "judged", "rival"]
 
-MIN_CONCEPTS = 8
 GRADER_ERROR = "the grader's error"
 PROMISING = 0.2
 """Where there can be no null, an effect with a p-value under this is still worth another look."""

@@ -145,6 +145,7 @@ def test_a_real_model_end_to_end(tmp_path, capsys):
         "notices",
         "names",
         "not-from-text",
+        "beats-guessing",
     ]
     table = Run(tmp_path).to_pandas()
     injected = table[(table.experiment == "injected-thoughts") & (table.arm == "concept")]

@@ -165,6 +165,7 @@ class TestControls:
             "concepts": builtin("words")["paper"][:24],
             "samples": 1,
             "controls": 20,
+            "budget": 1,
             "layers": [7],
             "strengths": [4],
         }

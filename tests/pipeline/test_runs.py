@@ -97,7 +97,12 @@ class TestExtending:
         before = trials(tmp_path)
         _, ran = audited(tmp_path, **more)
         assert ran and not {job.id for job in ran} & set(before)
-        assert before == {id: row for id, row in trials(tmp_path).items() if id in before and row["current"]}
+        # With more samples, a cell may drop out of the sweep's race sooner.
+        after = trials(tmp_path)
+        assert all(
+            after[id] == row | {"current": after[id]["current"] or row["stage"] != "sweep"}
+            for id, row in before.items()
+        )
 
     @pytest.mark.parametrize(
         "other",

@@ -87,8 +87,8 @@ def test_a_users_vectors_run_through_every_experiment(tiny_folder, tmp_path):
         max_tokens=2,
         quiet=True,
     )
-    table = run.to_pandas()
-    assert set(table.concept.dropna()) == {"Joy", "doubt"} and table.layer.min() == 1 and len(run.findings) == 10
+    table = run.to_pandas().query("stage != 'pilot'")
+    assert set(table.concept.dropna()) == {"Joy", "doubt"} and table.layer.min() == 1 and len(run.findings) == 11
     np.testing.assert_array_equal(load_file(run.folder / "vectors.safetensors")["Joy"][1:], own[0, 1:])
 
 

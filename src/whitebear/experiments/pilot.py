@@ -126,11 +126,11 @@ class Pilot:
     def _search(self) -> None:
         first, *others = self.candidates
         self._try([first], SIZES[0])
-        if not self.tried or self._stays(self.tried[first]):
+        if not self.tried or self._stays(self.tried[first]) or not self._plain.seeks_a_verdict:
             return
         # Probabilities are read once for all temperatures.
         self._try([each for each in others if each.temperature > TEMPERATURES[-1] or not self.task.sampled], SIZES[0])
-        while not self._plain.bench.is_blank and self._try(*self._next_round()):
+        while self._try(*self._next_round()):
             pass
 
     def _stays(self, tried: Tried) -> bool:

@@ -60,7 +60,7 @@ class Sweep:
         """The sweep's rows. A few noisy replies can miss an effect, so cells that could still hold one get more."""
         lab, first = self.lab, Look(self.lab.settings, self.concepts)
         rows = rows_at(first, list(self.cells))
-        if lab.frozen or lab.bench.is_blank:
+        if lab.frozen or not lab.seeks_a_verdict:
             return rows
         soundness, planned = self._soundness(rows), sum(lab.trials.values())
         if lab.preset.adapts and not any(soundness.values()) and self.grid.add_gentler(self._steering()):

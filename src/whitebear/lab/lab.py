@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from whitebear.claims import ArmNames
+from whitebear.claims import MIN_CONCEPTS, ArmNames
 from whitebear.digests import digest
 from whitebear.errors import InputError
 from whitebear.lab import unfinished
@@ -115,6 +115,11 @@ class Lab:
     def reply(self, max_tokens: int, rubric: Rubric | None = None, options: Sequence[str] = ()) -> Reply:
         limit = self.settings.token_limit(max_tokens) * self.set_up.stretch
         return Reply(limit, self.set_up.temperature, rubric, tuple(options))
+
+    @property
+    def seeks_a_verdict(self) -> bool:
+        """Whether results may call for more trials. Not in a rehearsal, or with too few concepts for any verdict."""
+        return not self.bench.is_blank and len(self.confirming) + len(self.reserve) >= MIN_CONCEPTS
 
     @property
     def continues(self) -> bool:
