@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from whitebear.answer import answer_of, chain_of
 from whitebear.findings import Figure, Finding, Link, flags
-from whitebear.plan import Try
+from whitebear.plan import History, Try
 from whitebear.store import export
 from whitebear.store.database import Store
 from whitebear.vectors.recipes import Vectors
@@ -54,7 +54,8 @@ class Run:
     def set_ups(self) -> dict[str, dict[str, Any]]:
         """By experiment, the wording, temperature and stretch of the token limit that each of its pilots chose."""
         histories = self.plan.history if self.plan else {}
-        return {each.experiment: histories[each.experiment].tuned.get("set-ups", {}) for each in self.sections}
+        found = {each.experiment: histories.get(each.experiment, History()) for each in self.sections}
+        return {name: history.tuned.get("set-ups", {}) for name, history in found.items()}
 
     @property
     def findings(self) -> list[Finding]:
