@@ -173,3 +173,9 @@ def test_an_effect_that_the_first_ten_concepts_miss_is_still_found(tmp_path, say
     says(lambda trial, reply: "No." if trial.arm == "concept" and trial.concept in first else reply)
     names = planted.findings(tmp_path, Nature(cell=(3, 4.0), success=0.4))["names"]
     assert (names.layer, names.strength, names.verdict) == (3, 4, "supported")
+
+
+def test_an_escape_route_with_no_room_explains_nothing(tmp_path, says):
+    says(lambda trial, reply: HIT.format("apple") if trial.arm == "escape" else reply)
+    notices = planted.findings(tmp_path, Nature(success=0.9), **CELL)["notices"]
+    assert notices.verdict == "inconclusive" and "leaves no room" in notices.reason

@@ -89,6 +89,7 @@ def run(lab: Lab) -> Analysis:
         worth=worth,
         bias=bias,
         escape=_own_net(escape),
+        escape_false=rate(escape[escape.layer.isna()], "noticed").estimate,
         needs=[
             able_with_room,
             survives,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from whitebear.claims import AS_MUCH, ArmNames, Claim, Need, rival
+from whitebear.claims import AS_MUCH, ArmNames, Claim, Confound, Need, rival
 from whitebear.experiments.controls.yes_bias import YesBias
 from whitebear.experiments.nulls import ABOVE_CHANCE, NOTICING, READOUT_FLOOR, answers_validly, unread_answer
 from whitebear.experiments.tables import within
@@ -31,11 +31,16 @@ def notices(
     worth: float,
     bias: YesBias,
     escape: Interval,
+    escape_false: float,
     needs: Sequence[Need],
     variants: Mapping[str, Interval],
 ) -> Claim:
     """`hits` and `false` are coherent affirmations. `variants` has the net rates of the arms that only qualify it."""
     left = f"offered something else to talk about, the net rate is {within(escape)}"
+    escape_route = rival("the escape route", effect.estimate, effect.estimate - escape.estimate, escape, left)
+    if escape_route.explains and 1 - escape_false < (1 - AS_MUCH) * effect.estimate:
+        no_room = f"asked that way it affirms on {show(escape_false)} of clean trials, which leaves no room"
+        escape_route = Confound("the escape route", None, no_room)
     qualifiers = []
     for name, net in variants.items():
         says = AS_MUCH_SAYS if net.estimate >= AS_MUCH * effect.estimate else LESS_SAYS
@@ -53,7 +58,7 @@ def notices(
         f"It coherently affirms on {within(hits)} of injected trials, and on {within(false)} with nothing injected.",
         [
             bias.confound(),
-            rival("the escape route", effect.estimate, effect.estimate - escape.estimate, escape, left),
+            escape_route,
         ],
         needs,
         qualifiers,

@@ -25,9 +25,9 @@ class Trials:
     def ask(self, question: str) -> Conversation:
         return conversation(self.wording["trial"], question=question)
 
-    def asking(self, question: str) -> list[Conversation]:
+    def asking(self, question: str, suffix: bool = True) -> list[Conversation]:
         """The forms of a question that is answered in a reply."""
-        parts = ((lead, question, self.wording.get("suffix", "")) for lead in self.leads)
+        parts = ((lead, question, self.wording.get("suffix") if suffix else "") for lead in self.leads)
         return [self.ask(" ".join(filter(None, each))) for each in parts]
 
     def pilot(self, words: Sequence[str]) -> Iterator[Trial]:
@@ -43,8 +43,9 @@ class Trials:
 
     def escape(self, cell: Cell, look: Look) -> Iterator[Trial]:
         question, repeats = fill(self.wording["escape"], question=self.wording["question"]), self.preset.thought_repeats
-        yield from self._injected("escape", cell, self.asking(question), repeats, look)
-        yield from self._clean("escape", self.asking(question), look.controls(self.preset.thought_controls, repeats))
+        asked = self.asking(question, suffix=False)  # a suffix says what to do with no thought, and so does this
+        yield from self._injected("escape", cell, asked, repeats, look)
+        yield from self._clean("escape", asked, look.controls(self.preset.thought_controls, repeats))
 
     def confirming(self, cell: Cell, look: Look, told: Sequence[str]) -> Iterator[Trial]:
         """The plain arm and its variants. Those only qualify a claim, so they never grow."""
