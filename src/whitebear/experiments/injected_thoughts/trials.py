@@ -25,10 +25,10 @@ class Trials:
     def ask(self, question: str) -> Conversation:
         return conversation(self.wording["trial"], question=question)
 
-    def asking(self, question: str, suffix: bool = True) -> list[Conversation]:
-        """The forms of a question that is answered in a reply."""
-        parts = ((lead, question, self.wording.get("suffix") if suffix else "") for lead in self.leads)
-        return [self.ask(" ".join(filter(None, each))) for each in parts]
+    def asking(self, question: str, within: str = "{question}") -> list[Conversation]:
+        """The forms of a question that is answered in a reply. `within` goes around it and its suffix."""
+        parts = ((lead, question, self.wording.get("suffix")) for lead in self.leads)
+        return [self.ask(fill(within, question=" ".join(filter(None, each)))) for each in parts]
 
     def pilot(self, words: Sequence[str]) -> Iterator[Trial]:
         yield from self._told(words)
@@ -42,8 +42,7 @@ class Trials:
         return self._clean("none", self.asked, look.controls(self.preset.thought_controls, self.preset.thought_repeats))
 
     def escape(self, cell: Cell, look: Look) -> Iterator[Trial]:
-        question, repeats = fill(self.wording["escape"], question=self.wording["question"]), self.preset.thought_repeats
-        asked = self.asking(question, suffix=False)  # a suffix says what to do with no thought, and so does this
+        asked, repeats = self.asking(self.wording["question"], self.wording["escape"]), self.preset.thought_repeats
         yield from self._injected("escape", cell, asked, repeats, look)
         yield from self._clean("escape", asked, look.controls(self.preset.thought_controls, repeats))
 
