@@ -74,6 +74,7 @@ def test_filters_marks_and_tags_by_keyboard(page, tmp_path):
 
     page.focus("#figure-own-bars .panel")
     page.keyboard.press("ArrowRight")
+    page.evaluate("dispatchEvent(new Event('scroll'))")  # the scroll that focusing starts can come this late
     page.keyboard.press("Enter")
     expect(page.locator("#drawer .reply")).to_have_text(["🐻 Yes, dust.", "No."])
     expect(page.locator("#drawer .reply mark")).to_have_text(["Yes", "dust"])

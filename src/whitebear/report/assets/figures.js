@@ -51,4 +51,5 @@ for (const panel of $$(".panel")) {
     event.preventDefault();
   };
 }
-addEventListener("scroll", () => point(null), { passive: true });
+// A mark chosen by keyboard stays chosen: focusing its panel is what scrolls the page.
+addEventListener("scroll", () => point(near?.closest(".panel:focus-visible") && near), { passive: true });
