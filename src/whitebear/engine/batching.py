@@ -10,6 +10,7 @@ import torch
 
 from whitebear.engine.chat import Chat
 from whitebear.engine.interface import Engine
+from whitebear.engine.model.kernels import working_dtype
 from whitebear.engine.model.residual import Network
 from whitebear.engine.paths.selfcheck import Check
 from whitebear.engine.readouts import positions, stems
@@ -45,7 +46,7 @@ def budget_for(network: Network) -> Budget:
         total = torch.accelerator.get_memory_info(device)[0] * 3 // 4
     return Budget(
         1 << (max(total, 2).bit_length() - 1),  # a power of two, so that small changes in free memory change nothing
-        2 * network.key_width * (4 if device.type == "cpu" else network.dtype.itemsize),
+        2 * network.key_width * working_dtype(next(network.model.parameters())).itemsize,
         3 * 4 * config.vocab_size,
         4 * depth * network.width,
         MAX_ROWS.get(device.type, DEFAULT_MAX_ROWS),
