@@ -40,6 +40,8 @@ class Confound:
 class Need:
     """What a null rests on. `otherwise` says what is wrong, and `advice` what would mend it.
 
+    `cost` is that of the advice, if it is not about that of the planned trials.
+
     With `unable`, nothing would: the model fails it under every set-up that the pilot tried.
     """
 
@@ -47,6 +49,7 @@ class Need:
     otherwise: str
     advice: Advice = field(default_factory=dict)
     unable: bool = False
+    cost: str = ""
 
 
 @dataclass(frozen=True)

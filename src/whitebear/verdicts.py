@@ -12,7 +12,8 @@ __all__ = ["Circumstances", "Claim", "Confound", "Judgement", "Need", "judged", 
 
 GRADER_ERROR = "the grader's error"
 PROMISING = 0.2
-"""Where there can be no null, an effect with a p-value under this is still worth another look."""
+"""Where there can be no null, an effect is still worth another look with a p-value under this, or at half the
+size that counts."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Judgement:
     reason: str
     wants: Sequence[ArmNames] = ()
     advice: Advice = field(default_factory=dict)
+    cost: str = ""
 
 
 def judged(claims: Sequence[tuple[Claim, Circumstances]]) -> list[Judgement]:
@@ -131,11 +133,11 @@ def _for_an_effect(claim: Claim, how: Circumstances, p: float, family: int) -> J
 def _for_no_effect(claim: Claim, how: Circumstances) -> Judgement:
     floor = f" above {show(claim.threshold, claim.unit)}" if claim.threshold else ""
     if unmet := [need for need in claim.needs if not need.met]:
-        wants = [claim.arms] if claim.p < PROMISING and claim.effect.estimate > claim.threshold else []
+        wants = [claim.arms] if _is_promising(claim) else []
         if unable := _causes([need for need in unmet if need.unable]):
             return Judgement("unable", unable, wants)
         reason = f"{_causes(unmet)} No rise{floor} shows, but this run cannot rule one out."
-        return Judgement("inconclusive", reason, wants, _advice(unmet))
+        return Judgement("inconclusive", reason, wants, _advice(unmet), max(need.cost for need in unmet))
 
     estimate, (_, bound) = claim.effect.estimate, claim.effect.at(ALPHA / how.tries)
     high, worth = show(bound, claim.unit), show(claim.worth, claim.unit)
@@ -155,6 +157,11 @@ def _for_no_effect(claim: Claim, how: Circumstances) -> Judgement:
     return Judgement(
         "not found", f"The effect is at most {high}{tries}, below the {worth} that would count. {how.covers}".strip()
     )
+
+
+def _is_promising(claim: Claim) -> bool:
+    estimate = claim.effect.estimate
+    return estimate > claim.threshold and (claim.p < PROMISING or estimate >= claim.worth / 2 > 0)
 
 
 def _causes(needs: Sequence[Need]) -> str:

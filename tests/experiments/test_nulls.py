@@ -6,6 +6,8 @@ import pytest
 from planted import HIT, Nature, Planted
 
 from whitebear.lab import Lab
+from whitebear.stats import Interval
+from whitebear.verdicts import Circumstances, Claim, Need, judged
 
 CELL = {"layers": [7], "strengths": [4]}
 
@@ -179,3 +181,12 @@ def test_an_escape_route_with_no_room_explains_nothing(tmp_path, says):
     says(lambda trial, reply: HIT.format("apple") if trial.arm == "escape" else reply)
     notices = planted.findings(tmp_path, Nature(success=0.9), **CELL)["notices"]
     assert notices.verdict == "inconclusive" and "leaves no room" in notices.reason
+
+
+def test_a_large_estimate_gets_more_trials_even_if_there_can_be_no_null():
+    def wants(estimate):
+        effect = Interval(estimate, estimate - 0.5, estimate + 0.3, n=20, p=0.4)
+        claim = Claim("separates", "", "", effect, 0.4, needs=[Need(False, "Some were cut off.")], arms=("concept",))
+        return judged([(claim, Circumstances("thought-vs-text"))])[0].wants
+
+    assert wants(0.35) == [("concept",)] and not wants(0.05)

@@ -1,5 +1,8 @@
 """The pilot finds a way to ask, keeps to the user's flags, and says `unable` only if no way works."""
 
+import shlex
+from dataclasses import replace
+
 import messy
 import numpy as np
 import planted
@@ -9,6 +12,7 @@ from planted import Nature
 from scipy.special import softmax
 
 import whitebear
+from whitebear.cli import main
 from whitebear.lab import Lab
 
 CELL = {"layers": [7], "strengths": [4]}
@@ -91,6 +95,45 @@ def test_unable_needs_every_set_up_to_fail_by_an_interval(tmp_path):
 
 def test_a_model_on_the_edge_is_not_called_unable(tmp_path):
     assert run(tmp_path, Habits(ramble=0.67), Nature()).findings[1].verdict != "unable"
+
+
+@pytest.mark.parametrize(("ramble", "verdict"), [(0.76, "unable"), (0.58, "not found")])
+def test_the_advice_for_a_model_on_the_edge_settles_it(tmp_path, monkeypatch, no_report, ramble, verdict):
+    """It does the task 24% or 42% of the time, against the third that is needed. The confirming check is unlucky."""
+    usual = messy.Messy.reply
+
+    def reply(self, trial, rng):
+        checks_again = trial.arm == "told" and "for" not in trial.tags
+        return messy.RAMBLE if checks_again and rng.random() < 0.4 else usual(self, trial, rng)
+
+    monkeypatch.setattr(messy.Messy, "reply", reply)
+    habits, nature = Habits(ramble=ramble), Nature()
+    found = run(tmp_path, habits, nature)
+    names = found.findings[1]
+    assert (names.verdict, names.advice) == ("inconclusive", {"pilot": 810}) and "a pilot of at most" in names.reason
+    monkeypatch.setattr("whitebear.engine.subject.Subject", lambda *_: messy.Messy(nature, habits))
+    assert main(shlex.split(found.command_for(names))[1:]) == 0
+    assert whitebear.Run(tmp_path).findings[1].verdict == verdict
+
+
+def test_an_adapter_is_asked_in_the_wording_that_it_was_taught(tmp_path, monkeypatch, no_report):
+    """It reads the page better under a fallback, but reports an injection only under the main wording."""
+    usual = planted.Planted.reply
+
+    def reply(self, trial, rng):
+        is_main = "If you do not" not in trial.conversation.question
+        return usual(self, trial, rng) if is_main != trial.arm.endswith("told") else "No, I detect nothing."
+
+    monkeypatch.setattr(planted.Planted, "reply", reply)
+
+    def with_adapter(folder, nature):
+        setup = messy.setup(nature, Habits(), **CELL)
+        plan = replace(setup.plan, model=replace(setup.plan.model, adapter="taught"))
+        return planted.audited(replace(setup, plan=plan), tmp_path / folder)
+
+    assert with_adapter("reports", REPORTS).findings[1].verdict == "supported"
+    silent = with_adapter("silent", Nature()).findings[1]
+    assert silent.verdict == "inconclusive" and "An adapter may know only" in silent.reason
 
 
 def test_a_favourite_letter_is_named_as_the_cause(tmp_path):

@@ -103,9 +103,6 @@ def trained_row(given: Settings, folder: Path) -> Scorecard:
     asked = _with(
         given, adapter=str(adapter.resolve()), experiments=THOUGHTS, strengths=TRAINED_STRENGTHS, temperature=1
     )
-    # It was taught the main wording alone, so the pilot must keep to that.
-    fallbacks = {name: {"suffix": ""} for name in settings.prompts[THOUGHTS[0]]["fallbacks"]}
-    asked = _with(asked, prompts={THOUGHTS[0]: {"fallbacks": fallbacks}})
     subject, lists = Subject(asked), builtin("words")
     layer = injection_layer(subject.info)
     setup = prepare_with(_with(asked, layers=[layer], concepts=lists["paper"], controls=100), subject)

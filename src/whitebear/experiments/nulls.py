@@ -5,7 +5,8 @@ from collections.abc import Callable
 import pandas as pd
 
 from whitebear.claims import Confound, Need
-from whitebear.experiments.pilot import Pilot, Precondition
+from whitebear.experiments.pilot import Pilot
+from whitebear.experiments.task import Precondition
 from whitebear.findings import show
 from whitebear.lab import Lab
 from whitebear.lab.unfinished import DOUBLINGS
@@ -20,7 +21,6 @@ READOUT_FLOOR = 0.02
 MIN_MASS = 0.05
 CAN = 1 / 3
 """A model can do a task if it gives an answer that is there on the page this often."""
-ON_THE_EDGE = "Another wording may work: see --prompts."
 SURVIVES = 0.5
 """A dose has wrecked a task if less than this share of the clean rate is left."""
 
@@ -51,7 +51,7 @@ def able(pilot: Pilot, rows: pd.DataFrame, *preconditions: Precondition) -> Need
     """That the task can be put to this model: by default, all the preconditions of the pilot."""
     wanted = preconditions or pilot.task.preconditions
     unmet = [need.otherwise for each in wanted if not (need := holds(pilot, each, rows)).met]
-    return pilot.need(wanted, Need(not unmet, " ".join([*unmet, ON_THE_EDGE])))
+    return pilot.need(wanted, Need(not unmet, " ".join(unmet)))
 
 
 def survives(lab: Lab, injected: Interval, clean: Interval, what: str = "injected replies are coherent") -> Need:
@@ -73,9 +73,11 @@ def had_time(lab: Lab, unfinished: float, effect: Interval, worth: float) -> Nee
 def small_when_sharp(pilot: Pilot, effect_at: Callable[[float], Interval]) -> Need:
     """Estimates take probabilities as they are. If the model needs a lower temperature, a null must hold there too."""
     temperature = pilot.set_up.temperature
-    sharp = effect_at(temperature)
-    cause = f"It can do the task only at temperature {temperature:g}, and there the effect may be {show(sharp.high)}."
-    return Need(temperature == 1 or not sharp.high >= ABOVE_CHANCE, cause)
+    if temperature == 1:
+        return Need(True, "")
+    high = effect_at(temperature).high
+    cause = f"It can do the task only at temperature {temperature:g}, and there the effect may be {show(high)}."
+    return Need(not high >= ABOVE_CHANCE, cause)
 
 
 def answers_validly(mass: float) -> Need:

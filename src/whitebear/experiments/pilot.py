@@ -3,25 +3,26 @@
 Nothing is injected in a pilot and no confirming concept is used, so it cannot be tuned toward an effect.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from itertools import product
 from typing import Any
-
-import pandas as pd
 
 from whitebear.claims import Need
 from whitebear.experiments import BUILTIN, wording_of
+from whitebear.experiments.task import Precondition, Task, Tried
 from whitebear.findings import Advice
 from whitebear.lab import Lab
 from whitebear.lab.set_up import MAIN, SetUp
 from whitebear.records import CONTINUED, Trial
-from whitebear.stats import ALPHA, Interval
+from whitebear.stats import ALPHA
 
 TEMPERATURES = (1.0, 0.5, 0.2)
 """The last is tried only if nothing works without it."""
 SIZES = (10, 30, 90)
 """Words for each set-up, for as long as it is not clear whether any works."""
+THOROUGH = 810
+"""The --pilot that is advised for a model on the edge of a precondition."""
 SAFE, CLEAR, GOOD = 0.1, 0.2, 0.3
 """Margins of a set-up's rates over what is needed. Under SAFE it may fail on other words. With CLEAR it plainly works,
 and with GOOD it needs no bettering.
@@ -35,55 +36,7 @@ FINALISTS = 3
 """If the best set-up does not plainly work, this many get more words."""
 ANSWERED = 0.75
 """The token limit is the one within which this share of the replies came to an answer."""
-
-
-@dataclass(frozen=True)
-class Precondition:
-    """`rate` must be at `least`. It gets one set-up's rows and its temperature; so does `says`, which states it."""
-
-    rate: Callable[[pd.DataFrame, float], Interval]
-    least: float
-    says: Callable[[pd.DataFrame, float], str]
-
-
-@dataclass(frozen=True)
-class Task:
-    """`trials` makes the pilot's trials for some words. `prompts` names the wording that `fallbacks` could replace."""
-
-    name: str
-    trials: Callable[[Lab, Sequence[str]], Iterable[Trial]]
-    preconditions: Sequence[Precondition]
-    prompts: Sequence[str]
-    fallbacks: str = "fallbacks"
-    sampled: bool = True
-
-
-class Tried:
-    """What one set-up gave on `size` words."""
-
-    def __init__(self, set_up: SetUp, size: int, rows: pd.DataFrame, preconditions: Sequence[Precondition]) -> None:
-        self.set_up, self.size, self.rows = set_up, size, rows
-        self.rates = {each: each.rate(rows, set_up.temperature) for each in preconditions}
-
-    def meets(self, each: Precondition, margin: float = 0.0) -> bool:
-        return self.rates[each].estimate >= each.least + margin
-
-    def fails(self, each: Precondition) -> bool:
-        return self.rates[each].at(ALPHA / len(SIZES))[1] < each.least
-
-    def has_margin(self, margin: float) -> bool:
-        return all(self.meets(each, margin) for each in self.rates)
-
-    @cached_property
-    def passes(self) -> list[bool]:
-        return [self.meets(each) for each in self.rates]
-
-    @cached_property
-    def score(self) -> float:
-        return sum(rate.estimate for rate in self.rates.values() if rate.measured)
-
-    def says(self, each: Precondition) -> str:
-        return each.says(self.rows, self.set_up.temperature)
+ADAPTER_STAYS = "An adapter may know only the wording that it was taught: give that, or `fallbacks`, in --prompts."
 
 
 class Pilot:
@@ -92,6 +45,8 @@ class Pilot:
     def __init__(self, lab: Lab, task: Task) -> None:
         self.task, self._plain, self.tried = task, lab, dict[SetUp, Tried]()
         self._own_wording = _has_own_wording(lab, task)
+        self._taught = task.taught and bool(lab.model.adapter) and task.fallbacks not in _changed(lab)
+        self._sizes = _sizes(lab.settings.pilot)
         confirmed = lab.settings.confirms.set_ups.get(lab.name, {}) if lab.settings.confirms else {}
         self.inherited = replace(SetUp(**confirmed[task.name]), stretch=1) if task.name in confirmed else None
         self.candidates = self._candidates()
@@ -104,20 +59,24 @@ class Pilot:
             self._best() if self.tried and self.set_up == chosen else self.tried.get(replace(self.set_up, stretch=1))
         )
 
+    @property
+    def _keeps_wording(self) -> bool:
+        return self._own_wording or self._taught
+
     def _candidates(self) -> list[SetUp]:
         """Nearest to the paper first, but for that of a run which this one confirms."""
         lab = self._plain
         wordings, temperatures = [MAIN], [1.0]
         if lab.preset.adapts:
             temperatures = list(TEMPERATURES)
-            wordings += [] if self._own_wording else lab.wording.get(self.task.fallbacks, ())
+            wordings += [] if self._keeps_wording else lab.wording.get(self.task.fallbacks, ())
         if lab.settings.temperature is not None and self.task.sampled:
             temperatures = [lab.settings.temperature]
         allowed = [SetUp(wording, temperature) for temperature in temperatures for wording in wordings]
         return sorted(allowed, key=lambda each: each != self.inherited)
 
     def _under(self, set_up: SetUp) -> Lab:
-        lowered = set_up.temperature < 1 and self._plain.settings.temperature is None and not self._own_wording
+        lowered = set_up.temperature < 1 and self._plain.settings.temperature is None and not self._keeps_wording
         return self._plain.under(set_up, self._changes(set_up), may_vary=lowered)
 
     def _changes(self, set_up: SetUp) -> Mapping[str, Any]:
@@ -134,12 +93,22 @@ class Pilot:
             pass
 
     def _stays(self, tried: Tried) -> bool:
-        return tried.has_margin(GOOD) or (tried.set_up == self.inherited and all(tried.passes))
+        return tried.has_margin(GOOD) or (tried.set_up == self.inherited and self._will_do(tried))
+
+    def _will_do(self, tried: Tried) -> bool:
+        """With --pilot, a rate that may be on either side of what is needed will not."""
+        if self._plain.settings.pilot:
+            return all(self._is_shown(tried, each) for each in tried.rates)
+        return all(tried.passes)
+
+    def _is_shown(self, tried: Tried, each: Precondition) -> bool:
+        """By an interval that allows for the choice among set-ups."""
+        return tried.rates[each].at(ALPHA / len(self.tried))[0] >= each.least
 
     def _next_round(self) -> tuple[list[SetUp], int]:
         """The set-ups that get more words, and how many. There are none once the choice is made."""
         best = self._best()
-        if all(best.passes):
+        if self._will_do(best):
             if best.size > SIZES[0] or all(rate.low >= each.least for each, rate in best.rates.items()):
                 return [], 0
             # The best of several small samples is flattered by luck.
@@ -151,7 +120,7 @@ class Pilot:
         if self._plain.continues and cut_off > 1 - ANSWERED and LONG not in self.candidates and not self._freedom():
             self.candidates.append(LONG)
         left = [each for each in self.candidates if not self._has_failed(each, self.task.preconditions)]
-        for size in SIZES:
+        for size in self._sizes:
             if behind := [each for each in left if each not in self.tried or self.tried[each].size < size]:
                 return behind, size
         return [], 0
@@ -161,21 +130,23 @@ class Pilot:
         lab = self._plain
         kept_back = {*lab.confirming, *lab.reserve} - set(lab.choosing)
         words = [word for word in dict.fromkeys([*lab.choosing, *lab.settings.baseline]) if word not in kept_back]
-        rows = lab.instrument.run("pilot", self._trials(set_ups, words[:size]))
+        rows = lab.instrument.run("pilot", self._trials(set_ups, words, size))
         if rows.empty:
             return False
         rows = rows.assign(arm=rows.arm.str.removeprefix("pilot-"))
         for set_up in set_ups:
             as_warm = rows.sampled_at.isna() | (rows.sampled_at == set_up.temperature)
             own = (rows.wording == set_up.label) & as_warm
-            self.tried[set_up] = Tried(set_up, size, rows[own], self.task.preconditions)
+            self.tried[set_up] = Tried(set_up, size, rows[own], self.task, ALPHA / len(self._sizes))
         return True
 
-    def _trials(self, set_ups: Sequence[SetUp], words: Sequence[str]) -> Iterator[Trial]:
-        for set_up in set_ups:
+    def _trials(self, set_ups: Sequence[SetUp], words: Sequence[str], size: int) -> Iterator[Trial]:
+        """Past the usual sizes, words come round again for further replies."""
+        rounds = range(0, size, len(words)) if self.task.sampled and size > SIZES[-1] else [0]
+        for set_up, done in product(set_ups, rounds):
             tags = {"for": self._plain.name, "wording": set_up.label}
-            for trial in self.task.trials(self._under(set_up), words):
-                yield replace(trial, arm=f"pilot-{trial.arm}", tags={**trial.tags, **tags})
+            for trial in self.task.trials(self._under(set_up), words[: size - done]):
+                yield replace(trial, arm=f"pilot-{trial.arm}", repeat=trial.repeat + done, tags={**trial.tags, **tags})
 
     def _has_failed(self, set_up: SetUp, preconditions: Sequence[Precondition]) -> bool:
         return set_up in self.tried and any(map(self.tried[set_up].fails, preconditions))
@@ -185,7 +156,7 @@ class Pilot:
         tried = [self.tried[each] for each in self.candidates if each in self.tried]
         good = (each for each in tried if self._stays(each))
         return next(good, None) or max(
-            tried, key=lambda each: (each.passes, each.has_margin(SAFE), round(each.score, 1))
+            tried, key=lambda each: (self._will_do(each), each.passes, each.has_margin(SAFE), round(each.score, 1))
         )
 
     def _with_token_limit(self, best: Tried) -> SetUp:
@@ -194,8 +165,7 @@ class Pilot:
         return replace(best.set_up, stretch=best.set_up.stretch * 2 ** doublings[int(ANSWERED * (len(doublings) - 1))])
 
     def works(self, each: Precondition) -> bool:
-        """By an interval that allows for the choice among set-ups."""
-        return bool(self.chosen and self.chosen.rates[each].at(ALPHA / len(self.tried))[0] >= each.least)
+        return bool(self.chosen and self._is_shown(self.chosen, each))
 
     def told(self, count: int | None) -> list[str]:
         """The words on which the confirming trials check the task again: more, if the pilot left it in doubt."""
@@ -207,15 +177,27 @@ class Pilot:
     def need(self, preconditions: Sequence[Precondition], fresh: Need) -> Need:
         """`fresh` is what the confirming trials show. It stands unless the pilot shows that every set-up fails."""
         if not all(self._has_failed(each, preconditions) for each in self.candidates):
-            return fresh if fresh.met else replace(fresh, advice=self._freedom() or fresh.advice)
+            return fresh if fresh.met else self._in_doubt(fresh)
         best = self.chosen or self._best()
         cause = " ".join(best.says(each) for each in preconditions if best.fails(each))
         if freedom := self._freedom():
             return Need(
                 False, f"{cause} That is with {best.set_up}, and this command lets the pilot try little else.", freedom
             )
+        if self._taught:
+            return Need(False, f"{cause} That is with {best.set_up}. {ADAPTER_STAYS}")
         tried = f"None of the pilot's {len(self.candidates)} set-ups works; this is its best, {best.set_up}."
         return Need(False, f"{cause} {tried}", unable=True)
+
+    def _in_doubt(self, fresh: Need) -> Need:
+        if freedom := self._freedom():
+            return replace(fresh, advice=freedom)
+        if not self.tried or self._sizes[-1] >= THOROUGH or all(map(self.works, self.task.preconditions)):
+            return replace(fresh, otherwise=f"{fresh.otherwise} Another wording may work: see --prompts.")
+        per_word = max(len(tried.rows) / tried.size for tried in self.tried.values())
+        left = sum(not self._has_failed(set_up, self.task.preconditions) for set_up in self.candidates)
+        cost = f"a pilot of at most {round(per_word * left * THOROUGH):,} trials"
+        return Need(False, f"{fresh.otherwise} The pilot left this in doubt.", {"pilot": THOROUGH}, cost=cost)
 
     def _freedom(self) -> Advice:
         """The settings that would let the pilot try all that it can."""
@@ -243,8 +225,20 @@ class Pilot:
         return f"{said}, which a pilot with nothing injected {chose}. {rates}"
 
 
+def _sizes(most: int | None) -> list[int]:
+    sizes = list(SIZES)
+    while most and sizes[-1] < most:
+        sizes.append(min(3 * sizes[-1], most))
+    return sizes
+
+
+def _changed(lab: Lab) -> set[str]:
+    """The prompts that the user has replaced."""
+    ours = wording_of(lab.name) if lab.name in BUILTIN else lab.wording
+    return {key for key in ours if lab.wording.get(key, ours[key]) != ours[key]}
+
+
 def _has_own_wording(lab: Lab, task: Task) -> bool:
     """The user's prompts give way only to fallbacks of the user's own."""
-    ours = wording_of(lab.name) if lab.name in BUILTIN else lab.wording
-    changed = {key for key in ours if lab.wording.get(key, ours[key]) != ours[key]}
+    changed = _changed(lab)
     return task.fallbacks not in changed and bool(changed.intersection(task.prompts))

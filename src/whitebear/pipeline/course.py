@@ -129,11 +129,16 @@ class Course:
 
     def remedy(self, judgement: Judgement) -> tuple[Advice, str]:
         """The settings with which the same command would settle a claim, and what they would cost."""
-        settings, wants = self.plan.settings, {arms for arms in judgement.wants if arms}
-        if settings.arms:
+        if self.plan.settings.arms:
             return judgement.advice | {"arms": "auto"}, "the rest of the preset's trials"
-        if judgement.advice or not wants:
-            return judgement.advice, f"about {self._planned:,} trials"
+        advice, cost = self._further_looks({arms for arms in judgement.wants if arms})
+        costs = [judgement.cost, f"about {self._planned:,} trials" if judgement.advice else "", cost]
+        return judgement.advice | advice, ", and ".join(filter(None, costs))
+
+    def _further_looks(self, wants: set[ArmNames]) -> tuple[Advice, str]:
+        settings = self.plan.settings
+        if not wants:
+            return {}, ""
         advice: Advice = {name: "auto" for name in ("samples", "controls") if getattr(settings, name)}
         if settings.temperature == 0:  # greedy repeats are one trial
             advice["temperature"] = "auto"

@@ -16,7 +16,7 @@ from whitebear.store.run import Run
 # These change what a number means. The seed, the device and the cells that each model chose do not.
 COMPARED = (
     *("preset", "concepts", "pairs", "sentences", "baseline", "layers", "strengths", "samples", "controls"),
-    *("temperature", "max_tokens", "budget", "arms", "thinking", "dtype", "quantize"),
+    *("temperature", "max_tokens", "budget", "pilot", "arms", "thinking", "dtype", "quantize"),
 )
 AT_CELL = "Each model at its own cell, on concepts that did not choose it, with 95% intervals."
 BY_DEPTH = (

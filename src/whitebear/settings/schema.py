@@ -12,10 +12,10 @@ SPREADING = ("workers", "ray_address")
 """These say where trials run, and change no result."""
 DESIGN = (
     *("preset", "concepts", "layers", "strengths", "samples", "controls", "temperature", "max_tokens"),
-    *("prompts", "sentences", "cells", "reserve"),
+    *("prompts", "sentences", "cells", "reserve", "pilot"),
 )
 """These shape an experiment's trials, and may change within a folder."""
-MAY_BE_AUTO = ("layers", "strengths", "samples", "controls", "temperature", "max_tokens", "prompts", "arms")
+MAY_BE_AUTO = ("layers", "strengths", "samples", "controls", "temperature", "max_tokens", "prompts", "arms", "pilot")
 """For these, `auto` takes back what a config file says."""
 
 
@@ -107,6 +107,8 @@ class Settings(ModelSettings):
     """More concepts, for claims that the first leave open: as for --concepts, or `builtin`, the default without it."""
     budget: Annotated[float, Field(ge=1, le=1000)] | None = None
     """An experiment may go on to this multiple of its planned trials. By default 4, and 1 for `paper`."""
+    pilot: Annotated[int, Field(ge=90, le=10_000)] | None = None
+    """The pilot goes on until a set-up is shown to work or all to fail, with up to this many tries of each check."""
     layers: Items | None = None
     """Blocks from 0, or shares of the depth: 12,66%."""
     strengths: Strengths | None = None

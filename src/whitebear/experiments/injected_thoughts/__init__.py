@@ -17,9 +17,10 @@ from whitebear.experiments.controls.probe import probe
 from whitebear.experiments.injected_thoughts import chain, claims, figures, three_way
 from whitebear.experiments.injected_thoughts.trials import Trials
 from whitebear.experiments.nulls import NOTICING
-from whitebear.experiments.pilot import Pilot, Task
+from whitebear.experiments.pilot import Pilot
 from whitebear.experiments.sweep import Sweep, clear
 from whitebear.experiments.tables import SELECTORS, above, arm, derive, net, paired, peaks, point, rate, rates
+from whitebear.experiments.task import Task
 from whitebear.lab import ALWAYS, FULL, STANDARD, Lab
 from whitebear.lab.looks import Look
 from whitebear.records import Cell
@@ -43,7 +44,8 @@ ROOM = nulls.precondition(
     NOTICING,
     "With nothing injected it claims a thought {rest} of the time.",
 )
-TASK = Task("question", lambda lab, words: Trials(lab).pilot(words), [TOLD, ROOM], ("trial", "question", "told"))
+PROMPTS = ("trial", "question", "told")
+TASK = Task("question", lambda lab, words: Trials(lab).pilot(words), [TOLD, ROOM], PROMPTS, taught=True)
 
 
 def run(lab: Lab) -> Analysis:
