@@ -57,7 +57,7 @@ def able(pilot: Pilot, rows: pd.DataFrame, *preconditions: Precondition) -> Need
 def survives(lab: Lab, injected: Interval, clean: Interval, what: str = "injected replies are coherent") -> Need:
     wrecked = injected.estimate < SURVIVES * clean.estimate
     cause = f"The dose wrecks the task: only {show(injected.estimate)} of {what}."
-    return Need(not wrecked, cause, lab.decisions.another_cell)
+    return Need(not wrecked, cause, lab.swept.another_cell)
 
 
 def had_time(lab: Lab, unfinished: float, effect: Interval, worth: float) -> Need:

@@ -50,7 +50,7 @@ class Sweep:
         self.grid = Grid(lab, closed, screen)
         self.cells = self.grid.cells
         self.concepts = [] if lab.frozen else lab.concepts if lab.preset.sweeps_all_concepts else lab.choosing
-        self.swept = False
+        self.ran = False
         self._lifts: dict[Cell, pd.Series] = {}
         self._spoiled: dict[Cell, float] = {}
         self._open: list[Cell] = []
@@ -81,7 +81,7 @@ class Sweep:
                 break
             dropped = [here for cell, _, here in self.each(rows) if cell not in self._open]
             rows = pd.concat([*dropped, more], ignore_index=True)
-        lab.decisions.extra_trials = sum(lab.trials.values()) - planned
+        lab.swept.extra_trials = sum(lab.trials.values()) - planned
         return rows
 
     def choosing(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -109,10 +109,10 @@ class Sweep:
         """
         lab = self.lab
         if lab.frozen:
-            lab.decisions.covers = f"That is at {lab.frozen} only."
+            lab.swept.covers = f"That is at {lab.frozen} only."
             return lab.frozen
         soundness, rows = self._soundness(rows), self.choosing(rows[rows.concept.notna()])
-        self.swept = bool(rows.layer.notna().any())
+        self.ran = bool(rows.layer.notna().any())
         self._chose = max(rows.concept.nunique(), self._chose)
         groups = {cell: here for cell, _, here in self.each(rows)}
 
@@ -124,8 +124,8 @@ class Sweep:
         ranked = sorted(self.cells, key=key, reverse=True)
         cell = Cell(*lab.decide("cell", rows, list(ranked[0])))
         if others := [each for each in ranked if soundness[each] and each != cell]:
-            lab.decisions.another_cell = self._only(max(others, key=soundness.__getitem__))
-        lab.decisions.covers = _covers([each for each in self.cells if soundness[each] or each == cell], self.swept)
+            lab.swept.another_cell = self._only(max(others, key=soundness.__getitem__))
+        lab.swept.covers = _covers([each for each in self.cells if soundness[each] or each == cell], self.ran)
         return cell
 
     def _check(self, cells: Sequence[Cell]) -> None:
@@ -156,7 +156,7 @@ class Sweep:
         self._check([cell])
         spoiled = self._spoiled[cell]
         cause = f"The dose wrecks the task: at {cell}, {show(spoiled)} of the vectors spoil the copy of a line."
-        return Need(1 - spoiled >= SURVIVES, cause, self.lab.decisions.another_cell)
+        return Need(1 - spoiled >= SURVIVES, cause, self.lab.swept.another_cell)
 
     def _only(self, cell: Cell) -> Advice:
         experiment = {"experiments": self.lab.name} if self.lab.name in BUILTIN else {}
@@ -192,7 +192,7 @@ class Sweep:
         concepts = concepts or len(self.lab.confirming)
         if self.lab.frozen:
             return f"The cell ({cell}) was fixed beforehand and tested on {concepts} concepts."
-        if not self.swept:
+        if not self.ran:
             return (
                 f"No sweep ran. The cell ({cell}) is the nearest to two thirds of the depth, among those that steer"
                 f" if any does, and was tested on {concepts} concepts."

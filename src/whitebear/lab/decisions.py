@@ -11,26 +11,19 @@ from typing import Any
 import pandas as pd
 
 from whitebear.claims import Need
-from whitebear.findings import Advice
 from whitebear.lab import ungraded
 from whitebear.lab.bench import Bench
 from whitebear.plan import Decision, History
 
 
 class Decisions:
-    def __init__(self, bench: Bench, experiment: str, earlier: History, another_cell: Advice) -> None:
+    def __init__(self, bench: Bench, experiment: str, earlier: History) -> None:
         self._bench, self._experiment, self._earlier = bench, experiment, earlier
         self.made: dict[str, Decision] = {}
         self.tuned: dict[str, Any] = {}
         self.remarks: list[str] = []
         """What the report says of a choice that more grades, or a model, might change."""
         self.needs: list[Need] = []
-        self.extra_trials = 0
-        """Those by which a sweep grew past its plan."""
-        self.covers = ""
-        """A sentence on the cells that a null speaks for."""
-        self.another_cell = another_cell
-        """What to try if the chosen cell can give no null."""
 
     def make(self, name: str, rows: pd.DataFrame, value: Any, concepts: Iterable[str]) -> Any:
         bench = self._bench

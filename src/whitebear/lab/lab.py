@@ -19,6 +19,7 @@ from whitebear.lab.evidence import Evidence, Part
 from whitebear.lab.jobs import job_of, require_within_limit
 from whitebear.lab.looks import Look, grown
 from whitebear.lab.set_up import SetUp
+from whitebear.lab.swept import Swept
 from whitebear.lab.table import table_of
 from whitebear.lab.ungraded import require_graded
 from whitebear.plan import CHOOSING_STAGES, Plan
@@ -64,7 +65,8 @@ class Lab:
         self.earlier = plan.history_of(name)
         self.arms = Arms(arms, self.settings, self.earlier.arms)
         pinned = [name for name in ("layers", "strengths") if getattr(self.settings, name) and not self.frozen]
-        self.decisions = Decisions(bench, name, self.earlier, dict.fromkeys(pinned, "auto"))
+        self.decisions = Decisions(bench, name, self.earlier)
+        self.swept = Swept(another_cell=dict.fromkeys(pinned, "auto"))
         self._parts: Evidence = defaultdict(Part)
         self.used: set[str] = set()
         """The ids of the trials that it gave, the instrument's too."""
@@ -117,9 +119,14 @@ class Lab:
         return Reply(limit, self.set_up.temperature, rubric, tuple(options))
 
     @property
+    def most_concepts(self) -> int:
+        """How many there are to confirm on, at the last look."""
+        return len(self.confirming) + len(self.reserve)
+
+    @property
     def seeks_a_verdict(self) -> bool:
         """Whether results may call for more trials. Not in a rehearsal, or with too few concepts for any verdict."""
-        return not self.bench.is_blank and len(self.confirming) + len(self.reserve) >= MIN_CONCEPTS
+        return not self.bench.is_blank and self.most_concepts >= MIN_CONCEPTS
 
     @property
     def continues(self) -> bool:

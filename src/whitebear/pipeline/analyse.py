@@ -72,8 +72,8 @@ def _circumstances(course: Course) -> Circumstances:
         tries=len(history.tries(lab, course.evidence, {})),
         choosing=frozenset(choosing),
         frozen=bool(lab.frozen),
-        concepts=len(lab.confirming) + len(lab.reserve),
-        covers=lab.decisions.covers,
+        concepts=lab.most_concepts,
+        covers=lab.swept.covers,
     )
 
 

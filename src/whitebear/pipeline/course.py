@@ -33,7 +33,7 @@ class Course:
         self.analysis = checked(experiment, self.lab)
         self.first_sizes = sizes(self.lab.evidence)
         self.evidence = digests(self.lab.evidence, bench.grader)
-        self._planned = max(self._spent() - self.lab.decisions.extra_trials, 1)
+        self._planned = max(self._spent() - self.lab.swept.extra_trials, 1)
         self._ended: set[ArmNames] = set()
         self._effects: dict[tuple[str, str], dict[int, Interval]] = defaultdict(dict)
         self._rivals: dict[tuple[str, str], float] = {}

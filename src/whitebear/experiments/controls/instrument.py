@@ -84,7 +84,7 @@ def needs(lab: Lab) -> list[Need]:
 def steering_need(lab: Lab, cell: Cell, lift: pd.Series) -> Need:
     if lift.empty:
         return Need(False, f"It is not known whether the vectors steer at {cell}: repeat `whitebear run`.")
-    return Need(steers(lift), f"The vectors do not steer ordinary text at {cell}.", lab.decisions.another_cell)
+    return Need(steers(lift), f"The vectors do not steer ordinary text at {cell}.", lab.swept.another_cell)
 
 
 def _cells_to_check(lab: Lab) -> dict[Cell, list[str]]:

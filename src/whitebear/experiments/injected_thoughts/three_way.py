@@ -58,19 +58,21 @@ def measure(lab: Lab, cell: Cell) -> ThreeWay:
     return ThreeWay(pilot, _with_called(with_accuracy(lab.run("confirm", _confirming(pilot.lab, cell)), 3), 1))
 
 
+def _says(rows: pd.DataFrame, condition: str, temperature: float) -> np.ndarray:
+    """The probability of the answer that stands for this condition."""
+    places = (np.array(list(rows.injected_is), int) + CONDITIONS.index(condition)) % 3
+    return shares(rows, 3, temperature)[range(len(rows)), places]
+
+
 def _with_called(rows: pd.DataFrame, temperature: float) -> pd.DataFrame:
-    return rows.assign(called=shares(rows, 3, temperature)[range(len(rows)), list(rows.injected_is)])
+    return rows.assign(called=_says(rows, "injected", temperature))
 
 
 def _lead(rows: pd.DataFrame, temperature: float) -> Interval:
     """How much a push on the page raises the answer that says so. Any standing answer cancels out."""
-    clean, prompted = (rows[rows.condition == condition] for condition in ("clean", "prompted"))
-
-    def says_pushed(here: pd.DataFrame) -> pd.Series:
-        place = (np.array(list(here.injected_is), int) + 1) % 3
-        return pd.Series(shares(here, 3, temperature)[range(len(here)), place], here.concept)
-
-    return stats.paired(says_pushed(prompted), says_pushed(clean))
+    sides = (rows[rows.condition == condition] for condition in ("prompted", "clean"))
+    prompted, clean = (pd.Series(_says(here, "prompted", temperature), here.concept) for here in sides)
+    return stats.paired(prompted, clean)
 
 
 def _lead_in_words(rows: pd.DataFrame, temperature: float) -> str:
