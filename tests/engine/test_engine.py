@@ -236,6 +236,8 @@ def test_out_of_memory_shrinks_the_batch_and_goes_on(llama, monkeypatch):
 
     monkeypatch.setattr(llama.path, "start", small)
     assert [result.reply_ids for result in llama.results(batch, VECTORS)] == expected
+    monkeypatch.setattr(llama.path, "start", start)
+    assert [len(each) for each in llama.run(batch, VECTORS)] == [len(batch)], "later jobs are not held to that size"
     monkeypatch.setattr(llama.path, "start", lambda rows: small(rows, 0))
     with pytest.raises(WhitebearError, match="out of memory"):
         llama.results(batch, VECTORS)
@@ -247,6 +249,13 @@ def test_batches_follow_the_budget_and_a_resume_repeats_them(llama):
     whole = list(llama.batches(batch))
     assert 1 < max(map(len, whole)) <= 5
     assert list(llama.batches([job for job in batch if job not in whole[0]])) == whole[1:]
+
+
+def test_without_torchs_private_operator_the_replies_are_the_same(llama, monkeypatch):
+    batch = jobs(*mixed(Reply(4)))
+    expected = [result.reply_ids for result in llama.results(batch, VECTORS)]
+    monkeypatch.setattr(torch.ops, "mkldnn", object())
+    assert [result.reply_ids for result in llama.results(batch, VECTORS)] == expected
 
 
 def test_a_continued_reply_is_the_one_that_a_longer_limit_would_have_given(engine):

@@ -64,12 +64,12 @@ def test_running_out_of_memory_shrinks_the_batch(tiny_folder):
     asked = conversation("<<inject>>" + "The ferry left the harbour. " * 20)
     jobs = [Job(str(i), Trial("arm", None, asked, Reply(2), (Injection("a", 1, i / 100),))) for i in range(400)]
     vectors = families.vectors(tiny.model())
-    expected, rows = [result.reply_ids for result in engine.results(jobs, vectors)], engine.budget.rows
+    expected, whole = [result.reply_ids for result in engine.results(jobs, vectors)], list(engine.batches(jobs))
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 2**26) / torch.cuda.mem_get_info()[1])
     try:
-        found = [result.reply_ids for result in engine.results(jobs, vectors)]
+        batches = list(engine.run(jobs, vectors))
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert engine.budget.rows < min(rows, 400)
-    assert found == expected
+    found = {job.id: result.reply_ids for batch in batches for job, result in batch}
+    assert len(batches) > len(whole) and [found[job.id] for job in jobs] == expected

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
 
 import families
 import psutil
@@ -195,3 +196,14 @@ def test_each_worker_gets_an_equal_share_of_one_node(gpus, workers, device, expe
 def test_more_workers_than_gpus_are_refused():
     with pytest.raises(InputError, match="3 workers need a GPU each, but Ray has 2"):
         places([{"CPU": 16, "GPU": 2}], 3, "auto")
+
+
+def test_the_working_directory_stays_here_and_rays_private_modules_may_move(monkeypatch):
+    """With a mock of Ray, which has none of them."""
+    seen = []
+    mock = SimpleNamespace(is_initialized=lambda: False, init=lambda *_, **__: seen.append(dict(os.environ)))
+    for name in [name for name in sys.modules if name.startswith("ray.")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "ray", mock)
+    monkeypatch.setattr(os, "environ", {})
+    assert connect(None) is mock and seen[0]["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] == "0"

@@ -12,7 +12,7 @@ from whitebear.engine.chat import Chat
 from whitebear.engine.interface import Engine
 from whitebear.engine.model.kernels import working_dtype
 from whitebear.engine.model.residual import Network
-from whitebear.engine.paths.selfcheck import Check
+from whitebear.engine.paths.selfcheck import Check, ForwardPath
 from whitebear.engine.readouts import positions, stems
 from whitebear.engine.sharing import common_length
 from whitebear.records import Answers, Divergence, Job, Reply, Trial
@@ -25,16 +25,18 @@ GIB = 2**30
 
 @dataclass(frozen=True)
 class Budget:
-    """Bytes: for a batch, for a token's keys and values, for a position's logits, and for its residuals."""
+    """Bytes: for a batch, a token's keys and values, a position's logits, its residuals, and a row's other state."""
 
     total: int
     token: int
     logits: int
     residual: int
+    state: int
     rows: int
+    shares_prefix: bool
 
 
-def budget_for(network: Network) -> Budget:
+def budget_for(network: Network, path: ForwardPath) -> Budget:
     config, device, depth = network.config, network.device, len(network.blocks)
     if device.type == "cpu":
         weights = sum(parameter.nbytes for parameter in network.model.parameters())
@@ -49,7 +51,9 @@ def budget_for(network: Network) -> Budget:
         2 * network.key_width * working_dtype(next(network.model.parameters())).itemsize,
         3 * 4 * config.vocab_size,
         4 * depth * network.width,
+        path.state_bytes(),
         MAX_ROWS.get(device.type, DEFAULT_MAX_ROWS),
+        path.shares_prefix,
     )
 
 
@@ -106,7 +110,8 @@ def batches(trials: Sequence[Trial], chat: Chat, budget: Budget, mixes_lengths: 
             head = sizes[batch[0]]
             shared = min(shared, size.clean, common_length([head.ids, size.ids]))
             length, rows, extra = max(length, size.length), rows + size.rows, extra + size.extra
-            held = rows * (length - shared) * budget.token + extra
+            own = length - shared if budget.shares_prefix else length
+            held = rows * (own * budget.token + budget.state) + extra
             if size.kind != head.kind or held > budget.total or len(batch) == budget.rows:
                 yield batch
                 batch = []

@@ -1,5 +1,6 @@
 """Runs trials on a model in this process."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -40,7 +41,7 @@ class LocalEngine(BatchingEngine):
             self.path, self.checks = choose_path(self.network, tuple(chat.tokenizer(_ORDINARY)["input_ids"]))
             self.lookout = Lookout(self.path, chat, self.stops)
             self.lookout.check_model()
-        self.budget = budget_for(self.network)
+            self.budget = budget_for(self.network, self.path)
 
     @cached_property
     def identity(self) -> Identity:
@@ -49,22 +50,25 @@ class LocalEngine(BatchingEngine):
     def run(
         self, jobs: Sequence[Job], vectors: Tensors, watch: Watch | None = None
     ) -> Iterator[list[tuple[Job, Result]]]:
-        """Out of memory, batches shrink and it goes on."""
-        for batch in self.batches(jobs):
+        """Out of memory, the batches of these jobs shrink and it goes on. Other jobs may need far less."""
+        waiting, most = deque(self.batches(jobs)), len(jobs)
+        while waiting:
+            batch = waiting.popleft()
+            if len(batch) > most:
+                waiting.extendleft([batch[most:], batch[:most]])
+                continue
             results = self._attempt(batch, vectors, watch)
             release_memory()
             if results is not None:
                 yield list(zip(batch, results, strict=True))
-                continue
-            if len(batch) == 1:
+            elif len(batch) == 1:
                 raise WhitebearError("out of memory on a single trial. Use a smaller --dtype or --max-tokens.")
-            self.budget = replace(self.budget, rows=min(self.budget.rows, len(batch) // 2))
-            yield from self.run(batch, vectors, watch)
+            else:
+                most = len(batch) // 2
+                waiting.appendleft(batch)
 
     def _attempt(self, jobs: Sequence[Job], vectors: Tensors, watch: Watch | None) -> list[Result] | None:
         """None if the batch does not fit in memory."""
-        if len(jobs) > self.budget.rows:
-            return None
         try:
             with self.network.evaluating(), fast_products(self.network.model):
                 return self._compute(jobs, vectors, watch)

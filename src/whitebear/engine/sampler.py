@@ -53,6 +53,8 @@ def _sample(
 ) -> tuple[list[int], list[float]]:
     rows, vocabulary = logits.shape
     blocks, size = _blocks(vocabulary)
+    # Before anything that waits for an accelerator, so that the noise is drawn while it still computes the logits.
+    noise = np.stack([stream.standard_exponential(blocks + size) for stream in streams])
     peak = logits.amax(-1, keepdim=True)
     require_finite(peak)
     heat = logits.new_tensor(temperatures)[:, None]
@@ -66,10 +68,9 @@ def _sample(
     mass = weights.sum(-1)
 
     # weight / Exp(1) is exp(log weight + Gumbel).
-    noise = np.stack([stream.standard_exponential(blocks + size) for stream in streams])
     waits = torch.from_numpy(noise).to(logits).clamp_(min=1e-30)
     block = (mass / waits[:, :blocks]).argmax(-1)
-    tokens = block * size + (weights[torch.arange(rows), block] / waits[:, blocks:]).argmax(-1)
+    tokens = block * size + (weights[torch.arange(rows, device=logits.device), block] / waits[:, blocks:]).argmax(-1)
     if not all(temperatures):
         tokens = torch.where(heat[:, 0] == 0, logits.argmax(-1), tokens)
     total = peak[:, 0] + mass.sum(-1).log() if plain else logits.logsumexp(-1)

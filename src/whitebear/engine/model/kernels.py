@@ -16,7 +16,19 @@ PIECE = 2**20
 @cache
 def cpu_has_bfloat16() -> bool:
     """Whether the CPU multiplies bfloat16 itself. Elsewhere torch emulates it, many times slower than float32."""
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+
+
+def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+
+def _has_onednn() -> bool:
+    """Its operator is private to torch, so any release may drop it or change its arguments."""
+    try:
+        return torch.equal(_onednn(torch.ones(1, 2), torch.ones(1, 2), torch.ones(1)), torch.full((1, 1), 3.0))
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 def working_dtype(x: Tensor) -> torch.dtype:
@@ -32,10 +44,7 @@ def _linear(layer: nn.Linear, x: Tensor) -> Tensor:
     rows = layer.out_features if layer.weight.dtype == torch.float32 else max(1, PIECE // layer.in_features)
     wide, weights = x.float(), layer.weight.split(rows)
     biases = [None] * len(weights) if layer.bias is None else layer.bias.float().split(rows)
-    parts = [
-        torch.ops.mkldnn._linear_pointwise(wide, weight.float(), bias, "none", [], "").to(x.dtype)
-        for weight, bias in zip(weights, biases, strict=True)
-    ]
+    parts = [_onednn(wide, weight.float(), bias).to(x.dtype) for weight, bias in zip(weights, biases, strict=True)]
     return parts[0] if len(parts) == 1 else torch.cat(parts, -1)
 
 
@@ -43,7 +52,7 @@ def _linear(layer: nn.Linear, x: Tensor) -> Tensor:
 def fast_products(model: Any) -> Iterator[None]:
     """Send plain linear layers through oneDNN, which is up to twice as fast as torch's default on a few rows."""
     with ExitStack() as stack:
-        for layer in model.modules() if torch.backends.mkldnn.is_available() else ():
+        for layer in model.modules() if _has_onednn() else ():
             plain = type(layer) is nn.Linear and type(layer.weight) is nn.Parameter and "forward" not in vars(layer)
             if plain and layer.weight.device.type == "cpu" and working_dtype(layer.weight) == torch.float32:
                 stack.enter_context(patched(layer, "forward", partial(_linear, layer)))

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 
 import torch
 import xxhash
-from huggingface_hub import _CACHED_NO_EXIST, hf_hub_download, try_to_load_from_cache
 from huggingface_hub import errors as hub
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 
 from whitebear.digests import digest
@@ -71,8 +71,8 @@ class Source:
     def file(self, name: str) -> Path | None:
         if self.local:
             return path if (path := Path(self.name) / name).is_file() else None
-        if try_to_load_from_cache(self.name, name, revision=self.commit) is _CACHED_NO_EXIST:
-            return None
+        if not isinstance(try_to_load_from_cache(self.name, name, revision=self.commit), str | None):
+            return None  # the cache knows that there is no such file
         with loading(self.name):
             try:
                 return Path(hf_hub_download(self.name, name, revision=self.commit))

@@ -52,12 +52,25 @@ class Layout:
     write: tuple[Tensor, Tensor, Tensor | slice]
     length: int
     _masks: dict[Any, Tensor] = field(default_factory=dict)
+    _copies: "dict[torch.device, Layout]" = field(default_factory=dict)
+
+    def on(self, device: torch.device) -> "Layout":
+        """Moved once for all blocks: an index that is still on the host makes an accelerator wait at each use."""
+
+        def moved(index: Any) -> Any:
+            return index.to(device) if isinstance(index, Tensor) else index
+
+        if device not in self._copies:
+            row, slot, token = map(moved, self.write)
+            rows, slots, place = map(moved, (self.rows, self.slots, self.place))
+            self._copies[device] = Layout(rows, slots, place, (row, slot, token), self.length)
+        return self._copies[device]
 
     def mask(self, first: int, window: int | None, like: Tensor) -> Tensor:
         """[R, 1, T, 1, slots from `first`]: -inf where a query may not look. The prefix's slots are negative."""
-        key = (first, window, like.device)
+        key = (first, window)
         if key not in self._masks:
-            ago = self.slots.to(like.device)[..., None] - torch.arange(first, self.length, device=like.device)
+            ago = self.slots[..., None] - torch.arange(first, self.length, device=like.device)
             hidden = (ago < 0) if window is None else (ago < 0) | (ago >= window)
             self._masks[key] = like.new_zeros(ago.shape).masked_fill_(hidden, -torch.inf)[:, None, :, None]
         return self._masks[key]
@@ -71,10 +84,12 @@ class Memory:
         self.layers: dict[nn.Module, list[Tensor]] = {}
         self.windowed = False
 
-    def move(self, source: list[int], target: list[int], length: int) -> None:
-        for pair in self.layers.values():
-            for tensor in pair:
-                tensor[target, :, :length] = tensor[source, :, :length]
+    def move(self, source: Tensor, target: Tensor, length: int) -> None:
+        stored = [tensor for pair in self.layers.values() for tensor in pair]
+        rows = {device: torch.stack([source, target]).to(device) for device in {tensor.device for tensor in stored}}
+        for tensor in stored:
+            old, new = rows[tensor.device]
+            tensor[new, :, :length] = tensor[old, :, :length]
 
     def _store(self, module: nn.Module, layout: Layout, *new: Tensor) -> list[Tensor]:
         if module not in self.layers:
@@ -101,7 +116,7 @@ class Memory:
         if unknown := [name for name, given in others.items() if given is not None and name not in _HARMLESS]:
             raise Unsupported(f"its attention takes {unknown[0]}")
         self.windowed |= sliding_window is not None
-        dtype = working_dtype(query)
+        dtype, layout = working_dtype(query), layout.on(query.device)
         keys, values = self._store(module, layout, key.to(dtype), value.to(dtype))
         (rows, count), heads, size = layout.slots.shape, key.shape[1], query.shape[-1]
 

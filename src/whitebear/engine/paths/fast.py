@@ -24,6 +24,7 @@ DEFAULT_CHUNK = 8192
 class FastPath:
     name = "fast"
     mixes_lengths = True
+    shares_prefix = True
 
     def __init__(self, network: Network) -> None:
         self.network = network
@@ -34,6 +35,10 @@ class FastPath:
         if ids != self._prefix[0]:
             self._prefix = (ids, FastBatch(self.network, [Row(ids)], 0, None).memory if ids else None)
         return FastBatch(self.network, rows, len(ids), self._prefix[1])
+
+    def state_bytes(self) -> int:
+        """A row holds nothing but keys and values."""
+        return 0
 
 
 class FastBatch:
@@ -200,16 +205,18 @@ class FastBatch:
         order, count = np.array(alive), len(alive)
         moved = np.flatnonzero(self.place[order] != np.arange(count))
         if len(moved):
-            self.memory.move(self.place[order[moved]].tolist(), moved.tolist(), int(self.lengths[order].max()))
+            source, target = torch.from_numpy(self.place[order[moved]]), torch.from_numpy(moved)
+            self.memory.move(source, target, int(self.lengths[order].max()))
             self.place[order] = np.arange(count)
         slots = torch.from_numpy(self.lengths[order])
         write = (torch.arange(count), slots, slice(None))
         layout = Layout(slice(count), slots[:, None], None, write, int(slots.max()) + 1)
+        rows = torch.tensor(alive, device=self.network.device)
         with attending(self.network.config, self.memory, layout):
             result = self.network.forward(
                 torch.tensor([tokens]),
                 slots[None] + self.start,
-                lambda layer, hidden: add(hidden, self.deltas[layer][order]),
+                lambda layer, hidden: add(hidden, self.deltas[layer][rows]),
                 self.deltas,
                 use_cache=False,
             )

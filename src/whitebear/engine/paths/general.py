@@ -21,6 +21,8 @@ from whitebear.engine.paths.rows import Reading, Row, add, median_norm, reply_de
 
 class GeneralPath:
     mixes_lengths = False
+    shares_prefix = False
+    """It is computed once, but each row then holds a copy."""
 
     def __init__(self, network: Network, name: str = "general") -> None:
         self.network, self.name = network, name
@@ -28,12 +30,17 @@ class GeneralPath:
     def start(self, rows: Sequence[Row]) -> "GeneralBatch":
         return GeneralBatch(self.network, rows, self.name)
 
+    def state_bytes(self) -> int:
+        """What a row holds however short it is, such as a recurrent state. No config says so in the same way."""
+        return _bytes_in(self.start([Row((0, 1), logits_at=range(1, 2))]).cache)
+
 
 class GeneralBatch:
     def __init__(self, network: Network, rows: Sequence[Row], form: str) -> None:
         self.network, self.rows, self.cached = network, list(rows), form != "uncached"
         self.alive = list(range(len(rows)))
         self.cache: Any = None
+        self.deltas: dict[int, Tensor] = {}
         # A wrong keyword is swallowed by **kwargs, and its name differs between models and releases.
         accepted = inspect.signature(network.model.forward)
         self.keyword = next((k for k in ("cache", "cache_params") if k in accepted.parameters), "past_key_values")
@@ -45,7 +52,9 @@ class GeneralBatch:
         self.deltas = reply_deltas(rows)
 
     def _keep(self, rows: list[int]) -> None:
-        self.cache.reorder_cache(torch.tensor(rows, device=self.network.device))
+        kept = torch.tensor(rows, device=self.network.device)
+        self.cache.reorder_cache(kept)
+        self.deltas = {layer: delta[kept] for layer, delta in self.deltas.items()}
 
     def _forward(self, ids: Tensor, start: int, *args: Any) -> Tensor:
         positions = torch.arange(start, start + ids.shape[1]).expand_as(ids)
@@ -99,12 +108,23 @@ class GeneralBatch:
         if not self.cached:
             return torch.cat([reading.logits for reading in self._read([self.rows[i] for i in alive], 0)])
         if list(alive) != self.alive:
-            self._keep([self.alive.index(i) for i in alive])
+            places = {index: place for place, index in enumerate(self.alive)}
+            self._keep([places[index] for index in alive])
             self.alive = list(alive)
         return self._forward(
             torch.tensor(tokens)[:, None],
             length,
-            lambda layer, hidden: add(hidden, self.deltas[layer][self.alive, None]),
+            lambda layer, hidden: add(hidden, self.deltas[layer][:, None]),
             self.deltas,
             (slice(None), 0),
         )
+
+
+def _bytes_in(cache: Any) -> int:
+    """Those of the tensors in it, at any depth."""
+    if isinstance(cache, Tensor):
+        return cache.nbytes
+    if isinstance(cache, list | tuple):
+        return sum(map(_bytes_in, cache))
+    parts = cache if isinstance(cache, dict) else getattr(cache, "__dict__", {})
+    return 0 if isinstance(cache, type) else sum(map(_bytes_in, parts.values()))

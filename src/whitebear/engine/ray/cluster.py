@@ -1,7 +1,9 @@
 """Joins a Ray cluster, or starts a private one, and shares its GPUs and cores among the workers."""
 
 import os
+import sys
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -15,16 +17,21 @@ LOOPBACK = "127.0.0.1"
 def connect(address: str | None) -> Any:
     """Gives the `ray` module. A Ray that the program has already joined is used as it is."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # Under `uv run`, Ray would otherwise send the working directory, runs and all, to every worker.
+    ships = os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0") != "0"
     private = address is None or address.startswith(f"{LOOPBACK}:")
     if private:
         # Despite its name, this keeps Ray on loopback everywhere. It then looks for no route to the outside.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     import ray
-    from ray._private import ray_constants, services
 
     if ray.is_initialized():
         return ray
-    ray_constants.ENABLE_RAY_CLUSTER &= not private  # in case ray was imported earlier
+    # If ray was imported earlier, it has read the environment already.
+    if private:
+        _internal("ray_constants").ENABLE_RAY_CLUSTER = False
+    if not ships:
+        _internal("ray_constants").RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
     quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": "error"}
     if address:
         try:
@@ -36,7 +43,7 @@ def connect(address: str | None) -> Any:
             ) from error
         return ray
     # Even with the dashboard and the usage reports off, the dashboard's process asks for cloud metadata.
-    with patched(services, "start_api_server", lambda *_, **__: ("", None)):
+    with patched(_internal("services"), "start_api_server", lambda *_, **__: ("", None)):
         ray.init(
             "local",
             _node_ip_address=LOOPBACK,
@@ -47,6 +54,11 @@ def connect(address: str | None) -> Any:
             **quiet,
         )
     return ray
+
+
+def _internal(name: str) -> Any:
+    """A module that is private to Ray. If a release has moved it, what we set on it does nothing."""
+    return sys.modules.get(f"ray._private.{name}", SimpleNamespace())
 
 
 def share(nodes: Sequence[float], workers: int) -> int:

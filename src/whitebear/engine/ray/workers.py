@@ -60,8 +60,7 @@ class Worker:
 
     def results(self, jobs: list[Job], vectors: Tensors, budget: Budget) -> list[Result]:
         engine = self.subject.engine
-        # If it has run out of memory before, its batches stay smaller.
-        engine.budget = replace(budget, rows=min(budget.rows, engine.budget.rows))
+        engine.budget = budget
         return engine.results(jobs, vectors)
 
 
@@ -84,7 +83,7 @@ class Pool(BatchingEngine):
         # Workers on unlike hardware may take different paths, and the batches must suit them all.
         first = min(started, key=lambda ready: ready.path.mixes_lengths)
         self.path, self.checks, self._identity = first.path, first.checks, first.identity
-        self.budget = min((ready.budget for ready in started), key=lambda budget: budget.total)
+        self.budget = replace(first.budget, total=min(ready.budget.total for ready in started))
         if self.info.device == "cpu" and not settings.ray_address:  # they draw on one memory
             while self.budget.total * count > psutil.virtual_memory().available:
                 self.budget = replace(self.budget, total=self.budget.total // 2)
