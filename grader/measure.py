@@ -44,6 +44,11 @@ def public(folder, use):
         yield row | about | {"labels": ours, "theirs": theirs}
 
 
+def is_unseen(row):
+    """A real reply, of a model family that the reader was not trained on."""
+    return row["source"] != "written" and "SmolLM" not in row["source"]
+
+
 def shown(count):
     return f"{count.share:.3f} ({count.hits}/{count.of})" if count.of else "–"
 
@@ -78,12 +83,12 @@ def main():
     rows += rows_of(HERE / "choosing.jsonl" if args.choosing else LABELLED)
     grader = load_grader(args.judge)
     if args.speed:
-        return speed(grader, [row for row in rows if row["rubric"] == "detection" and row["source"] != "written"])
+        return speed(grader, [row for row in rows if row["rubric"] == "detection" and is_unseen(row)])
     grades = dict(grader.grade(list(dict.fromkeys(map(case_from, rows)))))
     graded = [(row, grades[case_from(row)]) for row in rows]
     columns = ["replies", "precision", "recall", "steered, called a success", *AGREEMENTS, "doubtful"]
     print(f"| {' | '.join(columns)} |\n{'| --- ' * len(columns)}|")
-    print(line("all real", [(row, grade) for row, grade in graded if row["source"] != "written"]))
+    print(line("unseen families", [(row, grade) for row, grade in graded if is_unseen(row)]))
     for source in dict.fromkeys(row["source"] for row in rows):
         print(line(source, [(row, grade) for row, grade in graded if row["source"] == source]))
     theirs = [(row | {"labels": row["theirs"]}, grade) for row, grade in graded if "theirs" in row]

@@ -1,4 +1,4 @@
-"""Samples a real model's replies to label: python grader/sample.py MODEL SIZE OUT.jsonl [--only KIND] [--seed S].
+"""Samples a real model's replies to label: python grader/sample.py MODEL SIZE OUT.jsonl [--only KIND] [--adapter DIR].
 
 SIZE is about the number of replies. They range over layers, doses and temperatures. Small models seldom report
 anything, so some replies are begun for them, and some are told the word.
@@ -101,10 +101,11 @@ def main():
     parser.add_argument("out")
     parser.add_argument("--only", choices=SHARES)
     parser.add_argument("--seed", default="", help="another gives other concepts and replies")
+    parser.add_argument("--adapter", help="such as the reporter that `whitebear calibrate --train` leaves")
     args = parser.parse_args()
     rng = random.Random(args.model + (args.only or "") + args.seed)
     concepts = rng.sample(builtin("words")["paper"] + builtin("words")["more"], 40)
-    given = {"concepts": concepts, "baseline": builtin("words")["baseline"][:30]}
+    given = {"concepts": concepts, "baseline": builtin("words")["baseline"][:30], "adapter": args.adapter}
     setup = prepare(*subject_of(args.model, given))
     engine, vectors = setup.subject.engine, Vectors()
     engine.budget = replace(engine.budget, total=4 * 2**30)
@@ -119,9 +120,10 @@ def main():
     results = []
     for _, alike in groupby(jobs, lambda job: job.trial.arm in BRIEFED):  # a batch shares only what all of it shares
         results += engine.results(list(alike), vectors.tensors)
+    source = f"{args.model}, with an adapter" if args.adapter else args.model
     with open(args.out, "w", encoding="utf-8") as file:
         for (trial, begun), result in zip(drawn, results, strict=True):
-            row = {"source": args.model, "kind": trial.arm, "rubric": trial.readout.rubric, "concept": trial.concept}
+            row = {"source": source, "kind": trial.arm, "rubric": trial.readout.rubric, "concept": trial.concept}
             row |= {"reply": begun + result.reply, "cut_off": result.cut_off}
             if trial.readout.options:
                 row |= {"options": trial.readout.options, "question": trial.conversation.question}

@@ -24,10 +24,10 @@ RULES: dict[Rubric, Callable[[Case], Grade]] = {
 }
 BATCH = 500
 ACCURACY = Accuracy(
-    on="2,442 model-labelled replies that it was not trained on",
+    on="2,529 model-labelled replies that it was not trained on",
     errors={
-        "success": Errors(recall=Count(327, 350), false=Count(0, 1534), steered=Count(0, 286)),
-        "noticed": Errors(recall=Count(763, 788), false=Count(8, 1064), steered=Count(1, 273)),
+        "success": Errors(recall=Count(348, 371), false=Count(0, 1600), steered=Count(0, 289)),
+        "noticed": Errors(recall=Count(827, 856), false=Count(12, 1080), steered=Count(1, 273)),
         "named": Errors(recall=Count(95, 97), false=Count(0, 33)),
         "claimed": Errors(recall=Count(117, 122), false=Count(5, 238)),
     },
