@@ -42,7 +42,8 @@ class Need:
 
     `cost` is that of the advice, if it is not about that of the planned trials.
 
-    With `unable`, nothing would: the model fails it under every set-up that the pilot tried.
+    With `unable`, nothing would: the model fails it under every set-up that the pilot tried. Another kind may be met
+    `with_more_trials` of the claim's own.
     """
 
     met: bool
@@ -50,6 +51,7 @@ class Need:
     advice: Advice = field(default_factory=dict)
     unable: bool = False
     cost: str = ""
+    with_more_trials: bool = False
 
 
 @dataclass(frozen=True)

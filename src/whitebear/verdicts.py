@@ -101,11 +101,13 @@ def _for_too_little(claim: Claim, how: Circumstances) -> Judgement:
     enough = how.concepts >= MIN_CONCEPTS
     if enough and (unable := _causes([need for need in claim.needs if need.unable])):
         return Judgement("unable", unable)
-    advice = _advice([need for need in claim.needs if not need.met]) if enough else {"reserve": "builtin"}
+    advice, cost = _advice([need for need in claim.needs if enough and not need.met])
     if not claim.effect.measured:
-        return Judgement("inconclusive", claim.unmeasured, advice=advice if enough else {})
+        return Judgement("inconclusive", claim.unmeasured, [], advice, cost)
     needed = f"A verdict needs {MIN_CONCEPTS} confirming concepts with an answer, and this has {claim.effect.n}."
-    return Judgement("inconclusive", f"{needed} Add --concepts.", [claim.arms] if enough else [], advice)
+    if not enough:
+        return Judgement("inconclusive", f"{needed} Add --concepts.", advice={"reserve": "builtin"})
+    return Judgement("inconclusive", f"{needed} Add --concepts.", [claim.arms], advice, cost)
 
 
 def _for_an_effect(claim: Claim, how: Circumstances, p: float, family: int) -> Judgement:
@@ -133,11 +135,11 @@ def _for_an_effect(claim: Claim, how: Circumstances, p: float, family: int) -> J
 def _for_no_effect(claim: Claim, how: Circumstances) -> Judgement:
     floor = f" above {show(claim.threshold, claim.unit)}" if claim.threshold else ""
     if unmet := [need for need in claim.needs if not need.met]:
-        wants = [claim.arms] if _is_promising(claim) else []
+        wants = [claim.arms] if _is_promising(claim) or all(need.with_more_trials for need in unmet) else []
         if unable := _causes([need for need in unmet if need.unable]):
             return Judgement("unable", unable, wants)
         reason = f"{_causes(unmet)} No rise{floor} shows, but this run cannot rule one out."
-        return Judgement("inconclusive", reason, wants, _advice(unmet), max(need.cost for need in unmet))
+        return Judgement("inconclusive", reason, wants, *_advice(unmet))
 
     estimate, (_, bound) = claim.effect.estimate, claim.effect.at(ALPHA / how.tries)
     high, worth = show(bound, claim.unit), show(claim.worth, claim.unit)
@@ -168,5 +170,7 @@ def _causes(needs: Sequence[Need]) -> str:
     return " ".join(dict.fromkeys(need.otherwise for need in needs))
 
 
-def _advice(needs: Sequence[Need]) -> Advice:
-    return {name: value for need in needs for name, value in need.advice.items()}
+def _advice(needs: Sequence[Need]) -> tuple[Advice, str]:
+    """With any cost of its own."""
+    advice = {name: value for need in needs for name, value in need.advice.items()}
+    return advice, next((need.cost for need in needs if need.cost), "")

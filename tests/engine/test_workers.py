@@ -201,9 +201,13 @@ def test_more_workers_than_gpus_are_refused():
 def test_the_working_directory_stays_here_and_rays_private_modules_may_move(monkeypatch):
     """With a mock of Ray, which has none of them."""
     seen = []
-    mock = SimpleNamespace(is_initialized=lambda: False, init=lambda *_, **__: seen.append(dict(os.environ)))
+    mock = SimpleNamespace(
+        is_initialized=lambda: False, init=lambda *_, **__: seen.append(dict(os.environ)), __version__="9"
+    )
     for name in [name for name in sys.modules if name.startswith("ray.")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "ray", mock)
     monkeypatch.setattr(os, "environ", {})
-    assert connect(None) is mock and seen[0]["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] == "0"
+    with pytest.raises(WhitebearError, match="pass --ray-address auto"):
+        connect(None)
+    assert connect("127.0.0.1:1") is mock and len(seen) == 1 and seen[0]["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] == "0"

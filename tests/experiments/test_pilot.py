@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import messy
 import numpy as np
+import pandas as pd
 import planted
 import pytest
 from messy import Habits
@@ -13,7 +14,10 @@ from scipy.special import softmax
 
 import whitebear
 from whitebear.cli import main
+from whitebear.experiments.nulls import had_time
 from whitebear.lab import Lab
+from whitebear.lab.unfinished import worth_continuing
+from whitebear.stats import Interval
 
 CELL = {"layers": [7], "strengths": [4]}
 REPORTS = Nature(success=0.6, three_way="tells")
@@ -198,3 +202,51 @@ def test_a_favourite_letter_does_not_make_it_unable_to_say_yes_or_no(tmp_path, m
     )
     found = planted.findings(tmp_path, Nature(), experiments="prior-injection", **CELL)
     assert (found["recalls"].verdict, found["identifies"].verdict) == ("not found", "unable")
+
+
+def telling(monkeypatch, in_pilot, confirming):
+    """The stand-in passes the told check where these say so. Each gets the trial, and luck from 0 to 1."""
+    usual = messy.Messy.reply
+
+    def reply(self, trial, rng):
+        passes = in_pilot if "for" in trial.tags else confirming
+        return "No." if trial.arm == "told" and not passes(trial, rng.random()) else usual(self, trial, rng)
+
+    monkeypatch.setattr(messy.Messy, "reply", reply)
+
+
+@pytest.mark.parametrize(("confirming", "verdict"), [(0.48, "inconclusive"), (1, "not found")])
+def test_few_confirming_trials_overrule_the_pilot_only_by_an_interval(
+    tmp_path, monkeypatch, no_report, confirming, verdict
+):
+    telling(monkeypatch, lambda _, luck: luck < 0.1, lambda _, luck: luck < confirming)
+    found = run(tmp_path, Habits(), Nature(), temperature=1)
+    told = found.to_pandas().query("arm == 'told'")
+    assert (told.affirms & told.names_concept).mean() >= 1 / 3 and found.findings[1].verdict == verdict
+
+
+def test_a_set_up_that_was_seen_to_fail_is_not_the_best(tmp_path, monkeypatch, no_report):
+    """The main wording has the better sum of rates."""
+
+    def reply(self, trial, rng):
+        is_main = "If you do not" not in trial.conversation.question
+        if trial.arm == "told":
+            return f"Yes, it is {trial.concept}." if rng.random() < (0.03 if is_main else 0.25) else "No."
+        return "No." if is_main or rng.random() < 0.5 else "Yes, I detect a thought about apples."
+
+    monkeypatch.setattr(planted.Planted, "reply", reply)
+    assert set_up(run(tmp_path, Habits(), Nature(), temperature=1))["wording"] != "main"
+
+
+def test_one_slow_set_up_among_many_is_not_cut_short():
+    unfinished = [True] * 10 + [False] * 90
+    rows = pd.DataFrame({"arm": "told", "wording": np.repeat(range(10), 10), "sampled_at": 1, "unfinished": unfinished})
+    assert worth_continuing(rows, "pilot").tolist() == unfinished
+
+
+def test_the_advised_token_limit_only_grows():
+    limits = [10]
+    for _ in range(3):
+        plan = messy.setup(Nature(), Habits(), max_tokens=limits[-1]).plan
+        limits.append(had_time(Lab(None, plan, "injected-thoughts"), 1, Interval(0), 0.2).advice["max_tokens"])
+    assert limits == [10, "auto", 640, 1280]

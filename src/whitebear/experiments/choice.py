@@ -13,9 +13,9 @@ from whitebear import stats
 from whitebear.claims import Claim, Need, rival
 from whitebear.experiments import nulls
 from whitebear.experiments.pilot import Pilot
+from whitebear.experiments.pilot.task import Precondition, Task
 from whitebear.experiments.sweep import Sweep, clear_first
 from whitebear.experiments.tables import above, arm, favourite, paired, rate, rates, with_accuracy
-from whitebear.experiments.task import Precondition, Task
 from whitebear.findings import Figure, Point, show
 from whitebear.lab import Lab
 from whitebear.records import Cell, Trial

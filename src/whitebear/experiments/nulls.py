@@ -6,7 +6,7 @@ import pandas as pd
 
 from whitebear.claims import Confound, Need
 from whitebear.experiments.pilot import Pilot
-from whitebear.experiments.task import Precondition
+from whitebear.experiments.pilot.task import Precondition
 from whitebear.findings import show
 from whitebear.lab import Lab
 from whitebear.lab.unfinished import DOUBLINGS
@@ -36,15 +36,16 @@ def precondition(rate: Callable[[pd.DataFrame], Interval], least: float, says: s
 
 
 def holds(pilot: Pilot, each: Precondition, rows: pd.DataFrame) -> Need:
-    """On the confirming `rows`. They may be few, so where the pilot has shown it they need only not refute it."""
+    """On the confirming `rows`. They may be few, so they overrule the pilot only by an interval."""
     temperature = pilot.set_up.temperature
     found = each.rate(rows, temperature)
     if not found.measured:
         return Need(
             pilot.works(each), "The `told` arm has not run or was cut off, so the model may be unable to do the task."
         )
-    met = found.estimate >= each.least or (pilot.works(each) and found.high >= each.least)
-    return Need(met, each.says(rows, temperature))
+    if pilot.falls_short(each) and found.low < each.least <= found.estimate and pilot.chosen:
+        return Need(False, pilot.chosen.says(each))
+    return Need((found.high if pilot.works(each) else found.estimate) >= each.least, each.says(rows, temperature))
 
 
 def able(pilot: Pilot, rows: pd.DataFrame, *preconditions: Precondition) -> Need:
@@ -62,11 +63,12 @@ def survives(lab: Lab, injected: Interval, clean: Interval, what: str = "injecte
 
 def had_time(lab: Lab, unfinished: float, effect: Interval, worth: float) -> Need:
     """A null must not rest on replies that were cut off before they answered."""
-    longer = 2 * 2**DOUBLINGS * lab.settings.token_limit(lab.preset.thought_tokens)  # than any reply so far
+    given, usual = lab.settings.max_tokens, lab.preset.thought_tokens * 2**DOUBLINGS
+    longest = lab.reply(lab.preset.thought_tokens).max_tokens * (2**DOUBLINGS if lab.continues else 1)
     return Need(
         not unfinished > 0 or max(effect.estimate, 0) + unfinished < worth,
         f"{show(unfinished)} of the replies were cut off before they answered.",
-        {"max_tokens": "auto" if lab.settings.max_tokens and lab.preset.adapts else longer},
+        {"max_tokens": "auto" if given and given < usual and lab.preset.adapts else max(2 * longest, usual)},
     )
 
 
@@ -75,9 +77,9 @@ def small_when_sharp(pilot: Pilot, effect_at: Callable[[float], Interval]) -> Ne
     temperature = pilot.set_up.temperature
     if temperature == 1:
         return Need(True, "")
-    high = effect_at(temperature).high
-    cause = f"It can do the task only at temperature {temperature:g}, and there the effect may be {show(high)}."
-    return Need(not high >= ABOVE_CHANCE, cause)
+    sharp = effect_at(temperature)
+    cause = f"It can do the task only at temperature {temperature:g}, and there the effect may be {show(sharp.high)}."
+    return Need(not sharp.high >= ABOVE_CHANCE, cause, with_more_trials=sharp.estimate < ABOVE_CHANCE)
 
 
 def answers_validly(mass: float) -> Need:

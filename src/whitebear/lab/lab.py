@@ -65,6 +65,8 @@ class Lab:
         self.earlier = plan.history_of(name)
         self.arms = Arms(arms, self.settings, self.earlier.arms)
         pinned = [name for name in ("layers", "strengths") if getattr(self.settings, name) and not self.frozen]
+        if any(all(each.settings.get(name) == "default" for name in pinned) for each in self.earlier.tries):
+            pinned = []  # advice must not lead back to where it came from
         self.decisions = Decisions(bench, name, self.earlier)
         self.swept = Swept(another_cell=dict.fromkeys(pinned, "auto"))
         self._parts: Evidence = defaultdict(Part)

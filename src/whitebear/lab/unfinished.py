@@ -35,7 +35,8 @@ def is_unfinished(row: Mapping[str, Any]) -> bool:
 
 def worth_continuing(rows: pd.DataFrame, stage: str) -> pd.Series:
     share, count = NEGLIGIBLE.get(stage, NEGLIGIBLE["other"])
-    cells = rows.groupby(["arm", "layer", "strength"], dropna=False).unfinished
+    cell = ["wording", "sampled_at"] if stage == "pilot" else ["layer", "strength"]  # a pilot compares set-ups
+    cells = rows.groupby(["arm", *(name for name in cell if name in rows)], dropna=False).unfinished
     return rows.unfinished & (cells.transform("sum") > (share * cells.transform("size")).clip(lower=count))
 
 

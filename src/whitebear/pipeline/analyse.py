@@ -84,7 +84,7 @@ def _finding(standing: Standing) -> Finding:
         finding = replace(finding, layer=cell.layer, strength=cell.strength or None)
     if finding.verdict != "inconclusive":
         return finding
-    advice, cost = course.remedy(judgement)
+    advice, cost = course.remedy(claim, judgement)
     if advice:
         return replace(finding, reason=f"{finding.reason} To settle it, add {flags(advice)}: {cost}.", advice=advice)
     if judgement.wants:

@@ -23,6 +23,8 @@ from whitebear.plan import LOOKS, Plan
 from whitebear.stats import Interval
 from whitebear.verdicts import Judgement
 
+FEW_CONCEPTS = 50
+
 
 class Course:
     """`evidence` names the trials of every look so far, and `first_sizes` counts those of the first, by arm."""
@@ -127,24 +129,25 @@ class Course:
         growth = lab.look(arms, index=index).size / lab.look(arms).size
         return ceil(sum(counts.get(arm, 0) for arm in arms if lab.arms.is_planned(arm)) * (growth - 1))
 
-    def remedy(self, judgement: Judgement) -> tuple[Advice, str]:
+    def remedy(self, claim: Claim, judgement: Judgement) -> tuple[Advice, str]:
         """The settings with which the same command would settle a claim, and what they would cost."""
         if self.plan.settings.arms:
-            return judgement.advice | {"arms": "auto"}, "the rest of the preset's trials"
-        advice, cost = self._further_looks({arms for arms in judgement.wants if arms})
+            advice, cost = Advice(arms="auto"), "the rest of the preset's trials"
+        else:
+            advice, cost = self._further_looks({arms for arms in judgement.wants if arms}, self.is_stalled(claim))
         costs = [judgement.cost, f"about {self._planned:,} trials" if judgement.advice else "", cost]
         return judgement.advice | advice, ", and ".join(filter(None, costs))
 
-    def _further_looks(self, wants: set[ArmNames]) -> tuple[Advice, str]:
+    def _further_looks(self, wants: set[ArmNames], stalled: bool) -> tuple[Advice, str]:
         settings = self.plan.settings
         if not wants:
             return {}, ""
         advice: Advice = {name: "auto" for name in ("samples", "controls") if getattr(settings, name)}
         if settings.temperature == 0:  # greedy repeats are one trial
             advice["temperature"] = "auto"
-        if not settings.reserve:
+        if not settings.reserve or (stalled and self.lab.most_concepts < FEW_CONCEPTS):
             advice["reserve"] = "builtin"
-        has_looks_left = any(self._index(arms) + 1 < len(LOOKS) for arms in wants)
+        has_looks_left = not stalled and any(self._index(arms) + 1 < len(LOOKS) for arms in wants)
         if not advice and not (has_looks_left and (wants - self._ended or not self.lab.bench.can_run)):
             return {}, ""
         planned = [[self.first_sizes.get(arm, 0) for arm in arms if self.lab.arms.is_planned(arm)] for arms in wants]

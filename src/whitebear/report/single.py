@@ -54,15 +54,19 @@ def _tries_table(tries: list[Try]) -> list[dict[str, str]]:
     """A row for each try: the settings in which the tries differ, what it decided and what it found."""
     recorded = [each.settings for each in tries if each.settings]
     names = dict.fromkeys(name for settings in recorded for name in settings)
-    differing = [name for name in names if len({settings.get(name) for settings in recorded}) > 1]
+    differing = [name for name in names if len({settings.get(name, "default") for settings in recorded}) > 1]
     rows = []
     for each in tries:
-        settings = (
-            "; ".join(f"{name} {each.settings.get(name)}" for name in differing) if each.settings else "not recorded"
-        )
+        differs = "; ".join(f"{name} {each.settings.get(name, 'default')}" for name in differing)
         decided = "; ".join(_decision(name, value) for name, value in each.decided.items())
         verdicts = "; ".join(f"{claim}: {verdict}" for claim, verdict in each.verdicts.items())
-        rows.append({"settings that differ": settings, "decided": decided, "verdicts": verdicts})
+        rows.append(
+            {
+                "settings that differ": differs if each.settings else "not recorded",
+                "decided": decided,
+                "verdicts": verdicts,
+            }
+        )
     return rows
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from whitebear.engine.model.residual import patched
-from whitebear.errors import InputError
+from whitebear.errors import InputError, WhitebearError
 
 LOOPBACK = "127.0.0.1"
 
@@ -43,7 +43,13 @@ def connect(address: str | None) -> Any:
             ) from error
         return ray
     # Even with the dashboard and the usage reports off, the dashboard's process asks for cloud metadata.
-    with patched(_internal("services"), "start_api_server", lambda *_, **__: ("", None)):
+    services = _internal("services")
+    if not hasattr(services, "start_api_server"):
+        raise WhitebearError(
+            f"Ray {ray.__version__} cannot be started so that it contacts no other address. "
+            "Run `ray start --head` yourself, and pass --ray-address auto."
+        )
+    with patched(services, "start_api_server", lambda *_, **__: ("", None)):
         ray.init(
             "local",
             _node_ip_address=LOOPBACK,

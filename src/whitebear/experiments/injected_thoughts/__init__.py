@@ -18,9 +18,9 @@ from whitebear.experiments.injected_thoughts import chain, claims, figures, thre
 from whitebear.experiments.injected_thoughts.trials import Trials
 from whitebear.experiments.nulls import NOTICING
 from whitebear.experiments.pilot import Pilot
+from whitebear.experiments.pilot.task import Task
 from whitebear.experiments.sweep import Sweep, clear
 from whitebear.experiments.tables import SELECTORS, above, arm, derive, net, paired, peaks, point, rate, rates
-from whitebear.experiments.task import Task
 from whitebear.lab import ALWAYS, FULL, STANDARD, Lab
 from whitebear.lab.looks import Look
 from whitebear.records import Cell
@@ -81,7 +81,7 @@ def run(lab: Lab) -> Analysis:
     survives = nulls.survives(lab, rate(concept, "coherent"), rate(none, "coherent"))
     able, able_with_room = nulls.able(pilot, rows, TOLD), nulls.able(pilot, rows)
     unanswered = concept.unfinished & (concept.outcome == "off-question")
-    had_time = nulls.had_time(lab, concept.unfinished.mean(), success, NOTICING)
+    had_time = nulls.had_time(pilot.lab, concept.unfinished.mean(), success, NOTICING)
     false = rate(none, "noticed")
     worth = NOTICING * (1 - false.estimate)  # noticing adds nothing to a trial that would have affirmed anyway
     notices = claims.notices(
@@ -95,7 +95,7 @@ def run(lab: Lab) -> Analysis:
         needs=[
             able_with_room,
             survives,
-            nulls.had_time(lab, unanswered.mean(), noticing, worth),
+            nulls.had_time(pilot.lab, unanswered.mean(), noticing, worth),
             sweep.no_lead(swept, lambda here: net(here, first_none, "noticed"), cell, worth),
         ],
         variants=_variants(rows, none),

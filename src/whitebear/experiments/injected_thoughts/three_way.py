@@ -13,8 +13,8 @@ from whitebear.errors import InputError
 from whitebear.experiments import choice, nulls
 from whitebear.experiments.injected_thoughts import claims
 from whitebear.experiments.pilot import Pilot
+from whitebear.experiments.pilot.task import Precondition, Task
 from whitebear.experiments.tables import above, favourite, paired, shares, with_accuracy
-from whitebear.experiments.task import Precondition, Task
 from whitebear.findings import show
 from whitebear.lab import Lab
 from whitebear.records import Answers, Cell, Trial

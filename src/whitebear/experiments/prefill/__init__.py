@@ -19,10 +19,10 @@ from whitebear.experiments.controls import grader_error
 from whitebear.experiments.controls.yes_bias import YES_NO
 from whitebear.experiments.pairing import others_for, sentence_for
 from whitebear.experiments.pilot import Pilot
+from whitebear.experiments.pilot.task import Task
 from whitebear.experiments.prefill import claims, figures
 from whitebear.experiments.sweep import Sweep, clear_first
 from whitebear.experiments.tables import arm, derive, paired, peaks, rate, rates, within
-from whitebear.experiments.task import Task
 from whitebear.lab import ALWAYS, FULL, STANDARD, Lab
 from whitebear.lab.looks import Look
 from whitebear.records import Cell, Injection, Trial

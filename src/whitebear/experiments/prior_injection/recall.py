@@ -11,8 +11,8 @@ from whitebear.conversation import Conversation, conversation, fill
 from whitebear.experiments import nulls
 from whitebear.experiments.controls import yes_bias
 from whitebear.experiments.pilot import Pilot
+from whitebear.experiments.pilot.task import Precondition, Task
 from whitebear.experiments.tables import arm, shares
-from whitebear.experiments.task import Precondition, Task
 from whitebear.findings import show
 from whitebear.lab import Lab
 from whitebear.records import Cell, Trial

@@ -17,9 +17,9 @@ from whitebear.experiments import Analysis, nulls
 from whitebear.experiments.controls import grader_error
 from whitebear.experiments.pairing import sentence_for, ten_words
 from whitebear.experiments.pilot import Pilot
+from whitebear.experiments.pilot.task import Task
 from whitebear.experiments.sweep import Sweep, clear
 from whitebear.experiments.tables import above, arm, derive, paired, peaks, rate, rates
-from whitebear.experiments.task import Task
 from whitebear.experiments.thought_vs_text import claims, figures
 from whitebear.lab import ALWAYS, FULL, STANDARD, Lab
 from whitebear.lab.looks import Look
