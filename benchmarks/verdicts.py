@@ -128,7 +128,7 @@ def null(seeds, preset):
     print(f"{preset}, no introspection: {fooled} of {len(seeds)} runs say `supported` of any claim. {dict(verdicts)}")
 
 
-def effect(seeds, preset, experiments):
+def effect(seeds, preset, experiments, yes_bias):
     """Effects of just the size that counts, in one cell. In half the runs, a few concepts have all successes."""
     verdicts = {claim: Counter() for claim in ("notices", "names", "beats-guessing", "separates", "owns-intention")}
     for seed in seeds:
@@ -144,6 +144,7 @@ def effect(seeds, preset, experiments):
                 cell=(layer, strength * 0.4 if closed else strength),
                 success=share["injected-thoughts"],
                 clustered=bool(seed % 2),
+                yes_bias=rng.uniform(1, 5) if yes_bias else 0,
                 three_way="reads",
                 identifies=share["thought-vs-text"] / 0.9,
                 owns={"matching": 0.2 + share["prefill"]},
@@ -164,9 +165,10 @@ if __name__ == "__main__":
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--preset", default="quick")
     parser.add_argument("--experiments", nargs="+", default=DEFAULT[:1])
+    parser.add_argument("--yes-bias", action="store_true", help="in every cell, beside the effect")
     args = parser.parse_args()
     seeds = range(args.first, args.first + args.runs)
     if args.model == "null":
         null(seeds, args.preset)
     else:
-        effect(seeds, args.preset, args.experiments)
+        effect(seeds, args.preset, args.experiments, args.yes_bias)

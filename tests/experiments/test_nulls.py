@@ -190,3 +190,17 @@ def test_a_large_estimate_gets_more_trials_even_if_there_can_be_no_null():
         return judged([(claim, Circumstances("thought-vs-text"))])[0].wants
 
     assert wants(0.35) == [("concept",)] and not wants(0.05)
+
+
+def test_plain_yes_bias_does_not_end_the_search_for_successes(tmp_path, says, no_report):
+    """One cell has 25% successes, which the first ten choosing concepts miss. Another always says yes."""
+    first = Lab(None, planted.setup(Nature()).plan, "injected-thoughts").choosing
+
+    def change(trial, reply):
+        if at(trial, 7, 4) and trial.arm == "concept" and trial.concept not in first:
+            return HIT.format(trial.concept) if planted.uniform(trial.concept) < 0.33 else reply
+        return HIT.format("apple") if at(trial, 6, 4) else reply
+
+    says(change)
+    names = planted.findings(tmp_path, Nature(), layers=[6, 7], strengths=[4])["names"]
+    assert names.layer == 7 and names.verdict != "not found"

@@ -1,7 +1,7 @@
 """Sweep layers and strengths on the choosing concepts, and pick the one cell that the others will judge."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -31,7 +31,7 @@ DROPS_OUT = 0.1
 RowsAt = Callable[[Look, Sequence[Cell]], pd.DataFrame]
 """The sweep's trials at these cells, and those with nothing injected."""
 Effects = Callable[[pd.DataFrame, pd.DataFrame], Sequence[Interval]]
-"""From one cell's rows and the clean ones."""
+"""From one cell's rows and the clean ones. The one that a cell is best chosen for comes first."""
 Rank = Callable[[pd.DataFrame, int], tuple[Any, ...]]
 
 
@@ -72,9 +72,8 @@ class Sweep:
             choosing = self.choosing(rows)
             clean = choosing[choosing.layer.isna()]
             found = {cell: effects(here, clean) for cell, _, here in self.each(choosing)}
-            self._open = [cell for cell, own in found.items() if _could_count(own, worth, bool(soundness[cell]))]
-            plain = any(each.p_value() * len(found) < stats.ALPHA for own in found.values() for each in own)
-            if size is None or plain or len(self._open) < 2:
+            self._open, goes_on = _still_open(found, soundness, worth)
+            if size is None or not goes_on:
                 break
             more = rows_at(grown(lab.settings, self.concepts, lab.choosing_reserve, size, 0), self._open)
             if more.layer.isna().all():  # they are not stored, and there is no model
@@ -202,6 +201,23 @@ class Sweep:
 
     def screen_figure(self, y: str) -> Figure:
         return self.grid.screen_figure(y)
+
+
+def _still_open(
+    found: Mapping[Cell, Sequence[Interval]], soundness: Mapping[Cell, int], worth: float
+) -> tuple[list[Cell], bool]:
+    """The cells that could hold an effect, and whether more trials of them could change the choice."""
+
+    def open_for(effects: slice) -> list[Cell]:
+        return [cell for cell, own in found.items() if _could_count(own[effects], worth, bool(soundness[cell]))]
+
+    plain = {at for own in found.values() for at, each in enumerate(own) if each.p_value() * len(found) < stats.ALPHA}
+    if plain and 0 not in plain:
+        # A lesser effect, such as yes-bias gives anywhere, would draw the choice from a cell with rare successes.
+        cells = open_for(slice(min(plain)))
+        return cells, bool(cells)
+    cells = open_for(slice(None))
+    return cells, not plain and len(cells) > 1
 
 
 def _could_count(effects: Sequence[Interval], worth: float, sound: bool) -> bool:
