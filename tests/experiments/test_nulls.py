@@ -204,3 +204,8 @@ def test_plain_yes_bias_does_not_end_the_search_for_successes(tmp_path, says, no
     says(change)
     names = planted.findings(tmp_path, Nature(), layers=[6, 7], strengths=[4])["names"]
     assert names.layer == 7 and names.verdict != "not found"
+
+
+def test_many_right_words_and_no_right_guesses_beat_guessing_on_few_concepts(tmp_path, no_report):
+    found = planted.findings(tmp_path, Nature(success=0.25), samples=20, budget=1, **CELL)["beats-guessing"]
+    assert found.concepts == 20 and found.verdict == "supported" and found.low > 0.1

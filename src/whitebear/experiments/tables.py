@@ -53,10 +53,11 @@ def net(rows: pd.DataFrame, control: pd.DataFrame, column: str, control_column: 
     return widened(stats.net(a.values, _concepts(rows), b.values, _concepts(control)), a, b)
 
 
-def paired(a: pd.DataFrame, b: pd.DataFrame, column: str) -> Interval:
-    """The mean over concepts of `a` minus `b`."""
+def paired(a: pd.DataFrame, b: pd.DataFrame, column: str, least: float = -1.0) -> Interval:
+    """The mean over concepts of `a` minus `b`. No concept's difference could be under `least`."""
     first, second = with_labels(a, column), with_labels(b, column)
-    found = stats.paired(pd.Series(first.values, _index(a, column)), pd.Series(second.values, _index(b, column)))
+    sides = pd.Series(first.values, _index(a, column)), pd.Series(second.values, _index(b, column))
+    found = stats.paired(*sides, least)
     return widened(found, first, second)
 
 

@@ -19,7 +19,7 @@ from whitebear.experiments.injected_thoughts.trials import Trials
 from whitebear.experiments.nulls import NOTICING
 from whitebear.experiments.pilot import Pilot
 from whitebear.experiments.pilot.task import Task
-from whitebear.experiments.sweep import Sweep, clear
+from whitebear.experiments.sweep import LEAST_LEAD, Sweep, clear
 from whitebear.experiments.tables import SELECTORS, above, arm, derive, net, paired, peaks, point, rate, rates
 from whitebear.lab import ALWAYS, FULL, STANDARD, Lab
 from whitebear.lab.looks import Look
@@ -32,6 +32,8 @@ ARMS = {
     **dict.fromkeys(("screen", "random-matched", "prompt-only", "reworded"), STANDARD),
 }
 SHUFFLES = 5
+MOST_GUESSED = 2 / SHUFFLES
+"""A list of guesses is no success, so a reply can pass for at most two of the other concepts."""
 FEW_SUCCESSES = 0.1
 
 TOLD = nulls.precondition(
@@ -100,7 +102,7 @@ def run(lab: Lab) -> Analysis:
         ],
         variants=_variants(rows, none),
     )
-    guessed, over_guessing = rate(shuffled, "success"), paired(concept, shuffled, "success")
+    guessed, over_guessing = rate(shuffled, "success"), paired(concept, shuffled, "success", -MOST_GUESSED)
     names = claims.names(score, success, notices, guessed, over_guessing, [able_with_room, survives, had_time])
     beats_guessing = claims.beats_guessing(over_guessing, success, guessed, [able, survives, had_time])
     return Analysis(
@@ -146,12 +148,13 @@ def _effects(rows: pd.DataFrame, none: pd.DataFrame) -> list[Interval]:
 
 
 def _rank(none: pd.DataFrame, rows: pd.DataFrame, usable: int) -> tuple[float, ...]:
-    """A few successes may be guesses or the grader's mistakes, so clear noticing comes before them."""
+    """A few successes may be guesses or the grader's mistakes, so they come first only beside clear noticing."""
     success = rate(rows, "success").estimate
     repeated_success = success if rows.success.sum() > 1 and success >= FEW_SUCCESSES else 0
     clear_noticing = clear(net(rows, none, "noticed"))
     usable_success = success if usable else 0
-    return repeated_success, clear_noticing, usable, usable_success, rate(rows, "noticed").estimate
+    noticed_success = usable_success if clear_noticing and success >= LEAST_LEAD else 0
+    return repeated_success, noticed_success, clear_noticing, usable, usable_success, rate(rows, "noticed").estimate
 
 
 def _scored(rows: pd.DataFrame) -> pd.DataFrame:
