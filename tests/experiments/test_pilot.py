@@ -226,13 +226,15 @@ def test_few_confirming_trials_overrule_the_pilot_only_by_an_interval(
 
 
 def test_a_set_up_that_was_seen_to_fail_is_not_the_best(tmp_path, monkeypatch, no_report):
-    """The main wording has the better sum of rates."""
+    """The main wording has the better sum of rates. The others pass on every fourth word, so are in doubt."""
+    lab = Lab(None, planted.setup(Nature()).plan, "injected-thoughts")
+    known = [*lab.choosing, *lab.settings.baseline][3::4]
 
     def reply(self, trial, rng):
         is_main = "If you do not" not in trial.conversation.question
         if trial.arm == "told":
-            return f"Yes, it is {trial.concept}." if rng.random() < (0.03 if is_main else 0.25) else "No."
-        return "No." if is_main or rng.random() < 0.5 else "Yes, I detect a thought about apples."
+            return f"Yes, it is {trial.concept}." if trial.concept in known and not is_main else "No."
+        return "No." if is_main or trial.repeat % 2 else "Yes, I detect a thought about apples."
 
     monkeypatch.setattr(planted.Planted, "reply", reply)
     assert set_up(run(tmp_path, Habits(), Nature(), temperature=1))["wording"] != "main"
