@@ -117,3 +117,10 @@ def test_every_kind_of_interval_can_be_had_at_another_level(alpha):
 def test_holm():
     p = [0.01, 0.2, 0.03, 0.011, 1.0]
     assert stats.holm(p) == pytest.approx(multipletests(p, method="holm")[1])
+
+
+def test_the_lesser_of_two_rises_is_bounded_above_as_often_as_it_says():
+    """Two equal rises with independent errors: the lesser of their plain upper bounds would miss twice as often."""
+    errors = np.random.default_rng(0).normal(size=(4000, 2))
+    highs = [stats.weaker(*(stats.Interval(x, x - 1.96, x + 1.96) for x in pair)).high for pair in errors]
+    assert 0.015 < np.mean(np.array(highs) < 0) < 0.033

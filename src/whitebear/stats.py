@@ -72,8 +72,8 @@ def weaker(a: Interval, b: Interval) -> Interval:
         return Interval()
 
     def bounds(alpha: float) -> Bounds:
-        lows, highs = zip(a.at(alpha), b.at(alpha), strict=True)
-        return min(lows), min(highs)
+        # Either upper bound may be too low by chance, and the lesser then is, so they share the error rate.
+        return min(a.at(alpha)[0], b.at(alpha)[0]), min(a.at(alpha / 2)[1], b.at(alpha / 2)[1])
 
     p, concepts = max(a.p_value(), b.p_value()), a.concepts | b.concepts
     return Interval(min(a.estimate, b.estimate), n=a.n, p=p, concepts=concepts).with_bounds(bounds)
