@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from whitebear.conversation import START, conversation
 from whitebear.engine.chat import Chat
 from whitebear.engine.local import LocalEngine
+from whitebear.engine.model import kernels
 from whitebear.engine.paths import fast
 from whitebear.engine.paths.general import GeneralPath
 from whitebear.engine.paths.rows import Edit, Row
@@ -249,6 +250,18 @@ def test_batches_follow_the_budget_and_a_resume_repeats_them(llama):
     whole = list(llama.batches(batch))
     assert 1 < max(map(len, whole)) <= 5
     assert list(llama.batches([job for job in batch if job not in whole[0]])) == whole[1:]
+
+
+@pytest.mark.skipif(not kernels.cpu_has_bfloat16(), reason="needs bfloat16 instructions")
+def test_only_a_small_models_weights_are_packed_and_that_changes_no_reading(monkeypatch):
+    def read():
+        engine = LocalEngine(tiny.model(initializer_range=0.05, mlp_bias=True).bfloat16(), Chat(tiny.tokenizer()))
+        results = engine.results(jobs(*mixed(Answers(("yes",)))), VECTORS)
+        return len(engine.network.packed), [result.answers[0] for result in results]
+
+    count, found = read()
+    monkeypatch.setattr(kernels, "MOST_PACKED", 0)
+    assert count == 29 and read() == (0, pytest.approx(found, abs=0.02))
 
 
 def test_without_torchs_private_operator_the_replies_are_the_same(llama, monkeypatch):

@@ -70,7 +70,7 @@ class LocalEngine(BatchingEngine):
     def _attempt(self, jobs: Sequence[Job], vectors: Tensors, watch: Watch | None) -> list[Result] | None:
         """None if the batch does not fit in memory."""
         try:
-            with self.network.evaluating(), fast_products(self.network.model):
+            with self.network.evaluating(), fast_products(self.network):
                 return self._compute(jobs, vectors, watch)
         except (RuntimeError, MemoryError) as error:
             # Only CUDA has a class for this; the CPU and MPS allocators say it in words.

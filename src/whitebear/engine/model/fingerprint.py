@@ -90,7 +90,7 @@ def _behaviour(network: Network, ids: list[int]) -> list[list[float]]:
         sketches.append(_sketch(hidden[0]))
         return hidden
 
-    with network.evaluating(), fast_products(network.model):
+    with network.evaluating(), fast_products(network):
         layers = range(len(network.blocks))
         output = network.forward(torch.tensor([ids]), torch.arange(len(ids))[None], visit, layers, use_cache=False)
         # Some models rule tokens out with a huge negative logit, which would drown every difference.

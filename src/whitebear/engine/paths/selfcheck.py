@@ -122,7 +122,7 @@ class _Example:
 
     def check(self, path: ForwardPath) -> list[Check]:
         try:
-            with fast_products(self.network.model):
+            with fast_products(self.network):
                 together, alone = self._through(path, self.rows), self._through(path, self.rows[:1])
                 short = path.start([self.short, self.rows[1]]).readings[0]
         except Exception as error:  # whatever an unknown architecture does, the next path may still serve it
