@@ -95,7 +95,7 @@ def test_noticing_at_another_cell_than_the_successes_is_no_null(tmp_path, says):
 
     choosing = Lab(None, planted.setup(Nature()).plan, "injected-thoughts").choosing
     says(reply)
-    notices = planted.findings(tmp_path / "run", Nature())["notices"]
+    notices = planted.findings(tmp_path / "run", Nature(), budget=1)["notices"]  # a larger sweep would see the luck
     assert (notices.layer, notices.verdict) == (7, "inconclusive")
     assert "--layers 3 --strengths 4" in notices.reason
 

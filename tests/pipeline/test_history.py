@@ -69,7 +69,7 @@ class TestDecisions:
         assert used.sections == new.sections
 
     def test_a_cell_that_was_chosen_with_a_grade_missing_is_chosen_again(self, tmp_path, monkeypatch):
-        """Two successes choose a cell. With one of them ungraded, noticing elsewhere does."""
+        """In a sweep that may not grow, two successes choose a cell. With one of them ungraded, noticing elsewhere does."""
         lucky = whitebear.lab.Lab(None, planted.setup(Nature()).plan, "injected-thoughts").choosing[:2]
 
         def reply(self, trial, rng):
@@ -80,7 +80,8 @@ class TestDecisions:
         monkeypatch.setattr(Planted, "reply", reply)
         flaky = Judge(fails=1, where=lambda case: case.reply == HIT.format(lucky[0]))
         layers = [
-            planted.run(tmp_path, Nature(), judge, arms="concept,none").findings[0].layer for judge in (flaky, Judge())
+            planted.run(tmp_path, Nature(), judge, arms="concept,none", budget=1).findings[0].layer
+            for judge in (flaky, Judge())
         ]
         assert layers == [3, 7]
 
