@@ -69,7 +69,7 @@ class TestDecisions:
         assert used.sections == new.sections
 
     def test_a_cell_that_was_chosen_with_a_grade_missing_is_chosen_again(self, tmp_path, monkeypatch):
-        """In a sweep that may not grow, two successes choose a cell. With one of them ungraded, noticing elsewhere does."""
+        """In a sweep that may not grow, two successes choose a cell. With one ungraded, noticing elsewhere does."""
         lucky = whitebear.lab.Lab(None, planted.setup(Nature()).plan, "injected-thoughts").choosing[:2]
 
         def reply(self, trial, rng):
