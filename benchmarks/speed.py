@@ -6,6 +6,7 @@ The baseline runs one batch of each size in --batches, and its best time for a t
 """
 
 import argparse
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ import torch
 import transformers
 
 from whitebear.conversation import conversation
+from whitebear.engine.model import kernels
 from whitebear.preparing import prepare, subject_of
 from whitebear.records import Answers, Injection, Job, Reply, Trial
 
@@ -59,14 +61,17 @@ def measured(process=None):
 
 
 def product_rate(network):
-    """The best FLOP/s of a large matrix product, in the model's dtype or in float32."""
-    rates = []
-    for dtype in {network.dtype, torch.float32}:
-        size = 1024 if network.device.type == "cpu" else 8192
-        x = torch.randn(size, size, device=network.device).to(dtype)
-        for _ in range(8):
-            start = time.perf_counter()
-            (x @ x.T)[0, 0].item()
+    """The best FLOP/s of a large matrix product, in the model's dtype or in float32, by torch's route or by ours.
+
+    A machine's rate wanders, and a low reading would flatter us. So each is tried for half a second.
+    """
+    rates, on_cpu = [], network.device.type == "cpu"
+    size = 1024 if on_cpu else 8192
+    routes = [torch.nn.functional.linear, *([kernels.onednn] if on_cpu and kernels.has_onednn() else [])]
+    for dtype, product in itertools.product({kernels.working_dtype(network.head.weight), torch.float32}, routes):
+        x, end = torch.randn(size, size, device=network.device).to(dtype), time.perf_counter() + 0.5
+        while (start := time.perf_counter()) < end:
+            product(x, x, None)[0, 0].item()
             rates.append(2 * size**3 / (time.perf_counter() - start))
     return max(rates)
 
@@ -123,11 +128,12 @@ def compare(workload, setup, args):
         injections = [Injection(word, layer, s) for word in words for s in (1, 2, 4, 8) for layer in layers]
     jobs = [Job(str(i), Trial("concept", each.vector, asked, readout, (each,), i)) for i, each in enumerate(injections)]
     vectors = setup.imported
-    vectors.make({each.vector for each in injections}, settings, subject)
+    vectors.make({each.vector for each in injections}, settings, subject.engine)
     rate = product_rate(subject.engine.network)
     if subject.engine.network.device.type != "cpu":  # a GPU loads and tunes its kernels on first use
         subject.engine.results(jobs, vectors.tensors)
-        baseline(subject, vectors.tensors, jobs[: args.batches[0]])
+        for size in args.batches[:1]:
+            baseline(subject, vectors.tensors, jobs[:size])
 
     with measured() as ours:
         results = subject.engine.results(jobs, vectors.tensors)
@@ -136,7 +142,6 @@ def compare(workload, setup, args):
         with measured() as tried[size]:
             baseline(subject, vectors.tensors, jobs[:size])
         tried[size]["seconds"] *= len(jobs) / len(jobs[:size])
-    best = min(tried, key=lambda size: tried[size]["seconds"])
 
     tokens = sum(len(result.reply_ids or ()) for result in results) / len(jobs)
     print(
@@ -151,7 +156,8 @@ def compare(workload, setup, args):
             f"  {name:20} {found['seconds']:7.1f} s {found['gb']:5.1f} GB"
             f" {flop / rate / found['seconds']:4.0%} of the product rate"
         )
-    print(f"  {tried[best]['seconds'] / ours['seconds']:.1f}× the best baseline", flush=True)
+    if tried:
+        print(f"  {min(found['seconds'] for found in tried.values()) / ours['seconds']:.1f}× the best baseline")
 
 
 def command(args, samples, max_tokens):
@@ -191,7 +197,7 @@ def main():
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--dtype", default="bfloat16")
     parser.add_argument("--trials", type=int, default=250, help="of the replies workload")
-    parser.add_argument("--batches", type=int, nargs="+", default=[32, 64, 128, 250])
+    parser.add_argument("--batches", type=int, nargs="*", default=[32, 64, 128, 250], help="none: no baseline")
     parser.add_argument("--layer", type=int, default=19, help="of the command and scale workloads")
     parser.add_argument("--random-8b", metavar="FOLDER", help="time random weights of that size, which are kept there")
     args = parser.parse_args()

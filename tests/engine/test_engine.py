@@ -253,14 +253,14 @@ def test_batches_follow_the_budget_and_a_resume_repeats_them(llama):
 
 
 @pytest.mark.skipif(not kernels.cpu_has_bfloat16(), reason="needs bfloat16 instructions")
-def test_only_a_small_models_weights_are_packed_and_that_changes_no_reading(monkeypatch):
+def test_weights_are_packed_only_where_there_is_room_and_that_changes_no_reading(monkeypatch):
     def read():
         engine = LocalEngine(tiny.model(initializer_range=0.05, mlp_bias=True).bfloat16(), Chat(tiny.tokenizer()))
         results = engine.results(jobs(*mixed(Answers(("yes",)))), VECTORS)
         return len(engine.network.packed), [result.answers[0] for result in results]
 
     count, found = read()
-    monkeypatch.setattr(kernels, "MOST_PACKED", 0)
+    monkeypatch.setattr(kernels, "PACKED_SHARE", 0)
     assert count == 29 and read() == (0, pytest.approx(found, abs=0.02))
 
 
@@ -268,6 +268,7 @@ def test_without_torchs_private_operator_the_replies_are_the_same(llama, monkeyp
     batch = jobs(*mixed(Reply(4)))
     expected = [result.reply_ids for result in llama.results(batch, VECTORS)]
     monkeypatch.setattr(torch.ops, "mkldnn", object())
+    monkeypatch.setattr(kernels, "has_onednn", kernels.has_onednn.__wrapped__)
     assert [result.reply_ids for result in llama.results(batch, VECTORS)] == expected
 
 

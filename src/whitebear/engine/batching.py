@@ -10,7 +10,6 @@ import torch
 
 from whitebear.engine.chat import Chat
 from whitebear.engine.interface import Engine
-from whitebear.engine.model.kernels import working_dtype
 from whitebear.engine.model.residual import Network
 from whitebear.engine.paths.selfcheck import Check, ForwardPath
 from whitebear.engine.readouts import positions, stems
@@ -33,27 +32,30 @@ class Budget:
     residual: int
     state: int
     rows: int
-    shares_prefix: bool
+
+
+def _steady(free: int) -> int:
+    """A power of two, so that small changes in free memory change nothing."""
+    return 1 << (max(free, 2).bit_length() - 1)
 
 
 def budget_for(network: Network, path: ForwardPath) -> Budget:
     config, device, depth = network.config, network.device, len(network.blocks)
     if device.type == "cpu":
         weights = sum(parameter.nbytes for parameter in network.model.parameters())
-        # More would not be faster, and this keeps a small model within a laptop's memory.
-        total = min(psutil.virtual_memory().available // 2, max(weights // 2, 2 * GIB - weights))
+        # With a few times the weights, a step's products outweigh reading those. More would only crowd a laptop.
+        total = min(_steady(psutil.virtual_memory().available // 2), max(5 * weights // 2, GIB))
     elif device.type == "mps":
-        total = (torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()) // 2
+        total = _steady((torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()) // 2)
     else:
-        total = torch.accelerator.get_memory_info(device)[0] * 3 // 4
+        total = _steady(torch.accelerator.get_memory_info(device)[0] * 3 // 4)
     return Budget(
-        1 << (max(total, 2).bit_length() - 1),  # a power of two, so that small changes in free memory change nothing
-        2 * network.key_width * working_dtype(next(network.model.parameters())).itemsize,
+        total,
+        path.token_bytes(),
         3 * 4 * config.vocab_size,
         4 * depth * network.width,
         path.state_bytes(),
         MAX_ROWS.get(device.type, DEFAULT_MAX_ROWS),
-        path.shares_prefix,
     )
 
 
@@ -110,7 +112,7 @@ def batches(trials: Sequence[Trial], chat: Chat, budget: Budget, mixes_lengths: 
             head = sizes[batch[0]]
             shared = min(shared, size.clean, common_length([head.ids, size.ids]))
             length, rows, extra = max(length, size.length), rows + size.rows, extra + size.extra
-            own = length - shared if budget.shares_prefix else length
+            own = length - shared if mixes_lengths else length
             held = rows * (own * budget.token + budget.state) + extra
             if size.kind != head.kind or held > budget.total or len(batch) == budget.rows:
                 yield batch

@@ -6,7 +6,7 @@ the token. So a trial's reply does not depend on which other trials share its ba
 """
 
 from collections.abc import Sequence
-from math import isqrt
+from math import isqrt, log
 
 import numpy as np
 import torch
@@ -44,7 +44,7 @@ def sample(
     # On a CPU, a few rows at a time stay in the cache through all the passes.
     step = 16 if logits.device.type == "cpu" else len(logits)
     cuts = [slice(start, start + step) for start in range(0, len(logits), step)]
-    parts = [_sample(logits[cut], temperatures[cut], streams[cut]) for cut in cuts]
+    parts = [_sample(logits[cut].float(), temperatures[cut], streams[cut]) for cut in cuts]
     return [token for part in parts for token in part[0]], [logprob for part in parts for logprob in part[1]]
 
 
@@ -63,7 +63,7 @@ def _sample(
     weights = logits.new_empty(rows, blocks * size)
     weights[:, vocabulary:] = 0
     real = torch.sub(logits, peak, out=weights[:, :vocabulary])
-    (real if plain else real.div_(heat.clamp(min=1e-30))).exp_()
+    real.div_(heat.clamp(min=1e-30) * log(2)).exp2_()  # on some CPUs exp takes four times as long
     weights = weights.view(rows, blocks, size)
     mass = weights.sum(-1)
 

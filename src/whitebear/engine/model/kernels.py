@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from typing import TypeGuard
 
+import psutil
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
 
 from whitebear.engine.model.residual import Network, patched
 
 PIECE = 2**20
-MOST_PACKED = 2**30
-"""Bytes of bfloat16 weights up to which a second copy is kept, in the order in which oneDNN reads them."""
+PACKED_SHARE = 1 / 4
+"""The most of the free memory that may go to a second copy of bfloat16 weights, in the order that oneDNN reads."""
 
 
 @cache
@@ -20,7 +23,9 @@ def cpu_has_bfloat16() -> bool:
     return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
 
 
-def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if not x.numel():
+        return x.new_empty(*x.shape[:-1], weight.shape[0])
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
 
@@ -28,10 +33,12 @@ def _pack(weight: Tensor) -> Tensor:
     return torch.ops.mkldnn._reorder_linear_weight(weight, 64)
 
 
-def _has_onednn() -> bool:
+@cache
+def has_onednn(packed: bool = False) -> bool:
     """Its operators are private to torch, so any release may drop them or change their arguments."""
+    ones = torch.ones(1, 2)
     try:
-        return torch.equal(_onednn(torch.ones(1, 2), _pack(torch.ones(1, 2)), torch.ones(1)), torch.full((1, 1), 3.0))
+        return onednn(ones, _pack(ones) if packed else ones, torch.ones(1)).tolist() == [[3]]
     except (AttributeError, RuntimeError, TypeError):
         return False
 
@@ -41,38 +48,58 @@ def working_dtype(x: Tensor) -> torch.dtype:
     return x.dtype if native else torch.float32
 
 
+@lru_cache(4)
+def _lines(matrices: int, queries: int, height: int) -> Tensor:
+    return torch.arange(matrices * height, dtype=torch.int32).view(matrices, height).repeat_interleave(queries, 0)
+
+
+def rowwise(x: Tensor, y: Tensor, one_token: bool) -> Tensor:
+    """x @ y, for many small matrices."""
+    if not one_token or x.device.type != "cpu":
+        return x @ y
+    # With so few lines in x, a CPU's matrix product spends its time on setting up. Weighted sums of y's lines do not.
+    lines = _lines(x.shape[:-2].numel(), *x.shape[-2:])
+    sums = embedding_bag(lines, y.flatten(0, -2), mode="sum", per_sample_weights=x.reshape(lines.shape))
+    return sums.view(*x.shape[:-1], -1)
+
+
 def _linear(layer: nn.Linear, x: Tensor) -> Tensor:
-    if not x.numel():
-        return x.new_empty(*x.shape[:-1], layer.out_features)
     # Half-precision products accumulate in float32 anyway, so widening first changes only the speed.
     # Such weights are widened a piece at a time, which stays in the cache.
     rows = layer.out_features if layer.weight.dtype == torch.float32 else max(1, PIECE // layer.in_features)
     wide, weights = x.float(), layer.weight.split(rows)
     biases = [None] * len(weights) if layer.bias is None else layer.bias.float().split(rows)
-    parts = [_onednn(wide, weight.float(), bias).to(x.dtype) for weight, bias in zip(weights, biases, strict=True)]
+    parts = [onednn(wide, weight.float(), bias).to(x.dtype) for weight, bias in zip(weights, biases, strict=True)]
     return parts[0] if len(parts) == 1 else torch.cat(parts, -1)
 
 
 def _packed_linear(layer: nn.Linear, packed: Tensor, x: Tensor) -> Tensor:
-    return _onednn(x, packed, layer.bias) if x.numel() else x.new_empty(*x.shape[:-1], layer.out_features)
+    return onednn(x, packed, layer.bias)
 
 
-def _is_plain(layer: nn.Module) -> bool:
+def _is_plain(layer: nn.Module) -> TypeGuard[nn.Linear]:
     plain = type(layer) is nn.Linear and type(layer.weight) is nn.Parameter and "forward" not in vars(layer)
     return plain and layer.weight.device.type == "cpu"
+
+
+def _packed_copies(layers: list[nn.Linear]) -> dict[nn.Module, Tensor]:
+    """They give the same products, so whether there is room for them changes no result."""
+    narrow = [layer for layer in layers if working_dtype(layer.weight) != torch.float32]
+    has_room = sum(layer.weight.nbytes for layer in narrow) <= PACKED_SHARE * psutil.virtual_memory().available
+    return {layer: _pack(layer.weight) for layer in narrow} if has_room and has_onednn(packed=True) else {}
 
 
 @contextmanager
 def fast_products(network: Network) -> Iterator[None]:
     """Send plain linear layers through oneDNN, which is up to twice as fast as torch's default on a few rows."""
-    layers = list(filter(_is_plain, network.model.modules())) if _has_onednn() else []
-    is_small = sum(layer.weight.nbytes for layer in layers) <= MOST_PACKED
+    layers = list(filter(_is_plain, network.model.modules())) if has_onednn() else []
+    if network.packed is None:
+        network.packed = _packed_copies(layers)
     with ExitStack() as stack:
         for layer in layers:
-            if working_dtype(layer.weight) == torch.float32:
+            if layer in network.packed:
+                product = partial(_packed_linear, layer, network.packed[layer])
+                stack.enter_context(patched(layer, "forward", product))
+            elif working_dtype(layer.weight) == torch.float32:
                 stack.enter_context(patched(layer, "forward", partial(_linear, layer)))
-            elif is_small:
-                if layer not in network.packed:
-                    network.packed[layer] = _pack(layer.weight)
-                stack.enter_context(patched(layer, "forward", partial(_packed_linear, layer, network.packed[layer])))
         yield

@@ -54,7 +54,7 @@ class Network:
         self.device, self.dtype, self.width = device_of(model), model.dtype, self.config.hidden_size
         # Whether results are coarser than float32's. Some quantised layers round their inputs too.
         self.rounds = self.dtype != torch.float32 or bool(getattr(model, "is_quantized", False))
-        self.packed: dict[nn.Module, Tensor] = {}
+        self.packed: dict[nn.Module, Tensor] | None = None
         """Copies of weights, for kernels.py."""
 
     @property

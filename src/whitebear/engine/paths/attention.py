@@ -1,11 +1,11 @@
 """Attention for packed tokens over a prefix that is stored once.
 
-The model sees one sequence of N tokens, with no padding, that belong to many rows. Keys and values live here
-and not in a transformers cache: the prefix's as [kv heads, P, d], each row's own as [rows, kv heads, S, d], where
-slot j is position P + j. All queries meet the prefix in one product, and one softmax covers both parts.
+The model sees one sequence of N tokens, with no padding, that belong to many rows. Keys and values live in memory.py
+and not in a transformers cache. A row's slot j is position P + j, after the P tokens of the prefix. All queries meet
+the prefix in one product, and one softmax covers both parts.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -15,10 +15,13 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
-from whitebear.engine.model.kernels import working_dtype
+from whitebear.engine.model.kernels import rowwise, working_dtype
 from whitebear.engine.model.residual import patched
+from whitebear.engine.paths.memory import Index, Pair
 
 NAME = "whitebear"
+LARGE_SCORE = 16
+"""From here on, bfloat16 would round a score by up to 1/16, and so change a weight by 6%."""
 # What models pass that does not change the result. Anything else is refused, never ignored.
 _HARMLESS = {
     "dropout",
@@ -39,70 +42,33 @@ class Unsupported(Exception):
 
 
 @dataclass
-class Layout:
-    """Where the N packed tokens of one forward call belong.
+class Attention:
+    """That of one forward call.
 
-    Token i is query `place[i]` of the grid `slots` [R, T], which holds each query's slot in its row. `rows` are
-    those R rows. `write` is (row, slot, token): the token's key and value go there, to each row that shares it.
+    Token i is query `place[i]` of the grid `slots` [R, T], which holds each query's slot in its row. `remember` takes
+    the tokens' keys and values as [N, kv heads, d], and gives all those of the R rows. `score_dtypes` is filled in by
+    the first text that a module sees, and holds for all later ones.
     """
 
-    rows: Tensor | slice
-    slots: Tensor
-    place: Tensor | None
-    write: tuple[Tensor, Tensor, Tensor | slice]
-    length: int
+    slots: Index
+    place: Index | None
+    remember: Callable[[nn.Module, Tensor, Tensor], Pair]
+    prefix: dict[nn.Module, Pair]
+    score_dtypes: dict[nn.Module, torch.dtype]
+    windowed: bool = False
     _masks: dict[Any, Tensor] = field(default_factory=dict)
-    _copies: "dict[torch.device, Layout]" = field(default_factory=dict)
 
-    def on(self, device: torch.device) -> "Layout":
-        """Moved once for all blocks: an index that is still on the host makes an accelerator wait at each use."""
-
-        def moved(index: Any) -> Any:
-            return index.to(device) if isinstance(index, Tensor) else index
-
-        if device not in self._copies:
-            row, slot, token = map(moved, self.write)
-            rows, slots, place = map(moved, (self.rows, self.slots, self.place))
-            self._copies[device] = Layout(rows, slots, place, (row, slot, token), self.length)
-        return self._copies[device]
-
-    def mask(self, first: int, window: int | None, like: Tensor) -> Tensor:
-        """[R, 1, T, 1, slots from `first`]: -inf where a query may not look. The prefix's slots are negative."""
-        key = (first, window)
+    def _mask(self, scores: Tensor, first: int, window: int | None) -> Tensor:
+        """For `scores` of the slots from `first` on: -inf where a query may not look. The prefix's are negative."""
+        key = (first, window, scores.device, scores.dtype)
         if key not in self._masks:
-            ago = self.slots[..., None] - torch.arange(first, self.length, device=like.device)
+            ago = self.slots.beside(scores)[..., None] - (first + torch.arange(scores.shape[-1], device=scores.device))
             hidden = (ago < 0) if window is None else (ago < 0) | (ago >= window)
-            self._masks[key] = like.new_zeros(ago.shape).masked_fill_(hidden, -torch.inf)[:, None, :, None]
+            self._masks[key] = scores.new_zeros(ago.shape).masked_fill_(hidden, -torch.inf)[:, None]
         return self._masks[key]
-
-
-class Memory:
-    """Keys and values by attention module, allocated once."""
-
-    def __init__(self, rows: int, slots: int, prefix: "Memory | None" = None) -> None:
-        self.shape, self.prefix = (rows, slots), prefix
-        self.layers: dict[nn.Module, list[Tensor]] = {}
-        self.windowed = False
-
-    def move(self, source: Tensor, target: Tensor, length: int) -> None:
-        stored = [tensor for pair in self.layers.values() for tensor in pair]
-        rows = {device: torch.stack([source, target]).to(device) for device in {tensor.device for tensor in stored}}
-        for tensor in stored:
-            old, new = rows[tensor.device]
-            tensor[new, :, :length] = tensor[old, :, :length]
-
-    def _store(self, module: nn.Module, layout: Layout, *new: Tensor) -> list[Tensor]:
-        if module not in self.layers:
-            rows, slots = self.shape
-            self.layers[module] = [x.new_zeros(rows, x.shape[1], slots, x.shape[3]) for x in new]
-        row, slot, token = layout.write
-        for stored, x in zip(self.layers[module], new, strict=True):
-            stored[row, :, slot] = x[0].transpose(0, 1)[token]
-        return [stored[:, :, : layout.length][layout.rows] for stored in self.layers[module]]
 
     def attend(
         self,
-        layout: Layout,
         module: nn.Module,
         query: Tensor,
         key: Tensor,
@@ -116,45 +82,64 @@ class Memory:
         if unknown := [name for name, given in others.items() if given is not None and name not in _HARMLESS]:
             raise Unsupported(f"its attention takes {unknown[0]}")
         self.windowed |= sliding_window is not None
-        dtype, layout = working_dtype(query), layout.on(query.device)
-        keys, values = self._store(module, layout, key.to(dtype), value.to(dtype))
-        (rows, count), heads, size = layout.slots.shape, key.shape[1], query.shape[-1]
+        scaling = query.shape[-1] ** -0.5 if scaling is None else scaling
+        if module not in self.score_dtypes:
+            self.score_dtypes[module] = _score_dtype(query, key, scaling)
+        key, value = key[0].to(self.score_dtypes[module]), value[0].to(working_dtype(value))
+        keys, values = self.remember(module, key.transpose(0, 1), value.transpose(0, 1))
+        queries = self._grid(query[0], key).mul_(scaling)
 
-        packed = query[0].transpose(0, 1).to(dtype) * (size**-0.5 if scaling is None else scaling)
-        if layout.place is not None:
-            grid = packed.new_zeros(rows * count, *packed.shape[1:])
-            grid[layout.place] = packed
-            packed = grid
-        queries = packed.reshape(rows, count, heads, -1, size).transpose(1, 2).reshape(rows, heads, -1, size)
+        def masked(scores: Tensor, first: int) -> Tensor:
+            if softcap is not None:
+                scores.div_(softcap).tanh_().mul_(softcap)
+            if first == 0 or sliding_window is not None:
+                scores += self._mask(scores, first, sliding_window)
+            return scores
 
-        parts, shared = [queries @ keys.mT], 0
+        parts = [masked(_by_row(queries, keys), 0)]
         if self.prefix:
-            prefix_keys, prefix_values = (x[0] for x in self.prefix.layers[module])
-            parts.insert(0, _by_head(queries, prefix_keys.mT))
-            shared = prefix_keys.shape[1]
-        scores = torch.cat(parts, -1).unflatten(2, (count, -1))
-        if softcap is not None:
-            scores.div_(softcap).tanh_().mul_(softcap)
-        first = 0 if sliding_window is None else -shared
-        scores[..., shared + first :] += layout.mask(first, sliding_window, scores)
+            prefix_keys, prefix_values = self.prefix[module]
+            parts.append(masked(_by_head(queries, prefix_keys), -prefix_keys.shape[-1]))
         if s_aux is not None:  # attention sinks: one more logit for each head, with no value
-            sinks = s_aux.to(dtype).view(1, heads, 1, -1, 1).expand(*scores.shape[:-1], 1)
-            scores = torch.cat([scores, sinks], -1)
-        weights = scores.softmax(-1).flatten(2, 3)
+            parts.append(s_aux.to(keys.dtype).view(len(queries), 1, -1, 1, 1).expand(*queries.shape[:-1], 1))
+        weights = torch.cat(parts, -1).softmax(-1).to(values.dtype).split([part.shape[-1] for part in parts], -1)
 
-        mixed = weights[..., shared : shared + layout.length] @ values
+        mixed = _by_row(weights[0], values)
         if self.prefix:
-            mixed += _by_head(weights[..., :shared], prefix_values)
-        mixed = mixed.unflatten(2, (count, -1)).transpose(1, 2).reshape(rows * count, query.shape[1], -1)
-        return (mixed if layout.place is None else mixed[layout.place])[None].to(query.dtype)
+            mixed += _by_head(weights[1], prefix_values)
+        packed = mixed.permute(1, 3, 0, 2, 4).reshape(-1, query.shape[1], mixed.shape[-1])
+        if self.place is not None:
+            packed = packed.index_select(0, self.place.beside(packed))
+        return packed[None].to(query.dtype)
+
+    def _grid(self, query: Tensor, key: Tensor) -> Tensor:
+        """From [query heads, N, d] to a copy in the keys' dtype: [kv heads, R, query heads of each, T, d]."""
+        shape = self.slots.beside(query).shape
+        if self.place is not None:
+            padded = query.new_zeros(len(query), shape.numel(), query.shape[-1])
+            query = padded.index_copy_(1, self.place.beside(query), query)
+        grid = query.view(len(key), -1, *shape, query.shape[-1]).transpose(1, 2)
+        return key.new_empty(grid.shape).copy_(grid)
+
+
+def _score_dtype(query: Tensor, key: Tensor, scaling: float) -> torch.dtype:
+    """Float32 where scores are large, as with Qwen2's key biases. Elsewhere it would only cost time and memory."""
+    scores = query.float().unflatten(1, (key.shape[1], -1)) @ key.float().mT[:, :, None]
+    return torch.float32 if scores.amax(-1).abs().max() * scaling >= LARGE_SCORE else working_dtype(query)
+
+
+def _by_row(x: Tensor, own: Tensor) -> Tensor:
+    """[heads, rows, group, T, a] @ [rows, heads, a, b]."""
+    product = rowwise(x.transpose(0, 1).flatten(2, 3), own, one_token=x.shape[3] == 1)
+    return product.view(len(own), len(x), *x.shape[2:4], -1).transpose(0, 1)
 
 
 def _by_head(x: Tensor, shared: Tensor) -> Tensor:
-    """[rows, heads, n, a] @ [heads, a, b], as one large product for each head."""
-    return (x.transpose(0, 1).flatten(1, 2) @ shared).unflatten(1, (len(x), -1)).transpose(0, 1)
+    """[heads, rows, group, T, a] @ [1, heads, a, b], as one large product for each head."""
+    return torch.bmm(x.flatten(1, 3), shared[0]).view(*x.shape[:-1], -1)
 
 
-_current: ContextVar[tuple[Memory, Layout]] = ContextVar("current")
+_current: ContextVar[Attention] = ContextVar("current")
 
 
 def _attention(
@@ -162,16 +147,15 @@ def _attention(
 ) -> tuple[Tensor, None]:
     if attention_mask is not None:
         raise Unsupported("it builds an attention mask of its own")
-    memory, layout = _current.get()
-    return memory.attend(layout, module, query, key, value, **kwargs), None
+    return _current.get().attend(module, query, key, value, **kwargs), None
 
 
 AttentionInterface.register(NAME, _attention)
 
 
 @contextmanager
-def attending(config: Any, memory: Memory, layout: Layout) -> Iterator[None]:
-    token = _current.set((memory, layout))
+def attending(config: Any, attention: Attention) -> Iterator[None]:
+    token = _current.set(attention)
     try:
         with patched(config, "_attn_implementation_internal", NAME):
             yield

@@ -7,34 +7,47 @@ vectors there are; repeats of a trial share their whole prompt.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from whitebear.engine.model.residual import Done, Network
-from whitebear.engine.paths.attention import Layout, Memory, Unsupported, attending
+from whitebear.engine.paths.attention import Attention, Unsupported, attending
+from whitebear.engine.paths.memory import Index, Pair, PromptMemory, ReplyMemory
 from whitebear.engine.paths.rows import Reading, Row, add, median_norm, reply_deltas, shared_prefix
 
 # Tokens in one forward call. On a CPU, larger activations fall out of the cache for no gain.
 CHUNK = {"cpu": 1024}
 DEFAULT_CHUNK = 8192
+LINE_COST = 8
+"""Copying a row's keys and values takes about as long as this many queries over them."""
 
 
 class FastPath:
     name = "fast"
     mixes_lengths = True
-    shares_prefix = True
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
-        self._prefix: tuple[tuple[int, ...], Memory | None] = ((), None)
+    def __init__(self, network: Network, sample: tuple[int, ...]) -> None:
+        """`sample` is a few tokens of ordinary text."""
+        self.network, self._sample = network, sample
+        self._prefix: tuple[tuple[int, ...], dict[nn.Module, Pair]] = ((), {})
+        self.score_dtypes: dict[nn.Module, torch.dtype] = {}
+
+    def _read(self, ids: tuple[int, ...]) -> dict[nn.Module, Pair]:
+        return dict(FastBatch(self, [Row(ids)], 0, {}).prompts.take()) if ids else {}
 
     def start(self, rows: Sequence[Row]) -> "FastBatch":
+        if not self.score_dtypes:  # a fixed text picks them, so that no trial's result depends on the trials before it
+            self._read(self._sample)
         ids = shared_prefix(rows)
         if ids != self._prefix[0]:
-            self._prefix = (ids, FastBatch(self.network, [Row(ids)], 0, None).memory if ids else None)
-        return FastBatch(self.network, rows, len(ids), self._prefix[1])
+            self._prefix = (ids, self._read(ids))
+        return FastBatch(self, rows, len(ids), self._prefix[1])
+
+    def token_bytes(self) -> int:
+        return sum(stored.nbytes for pair in self._read(self._sample[:1]).values() for stored in pair)
 
     def state_bytes(self) -> int:
         """A row holds nothing but keys and values."""
@@ -42,10 +55,12 @@ class FastPath:
 
 
 class FastBatch:
-    def __init__(self, network: Network, rows: Sequence[Row], start: int, prefix: Memory | None) -> None:
-        self.network, self.rows, self.start = network, rows, start
+    def __init__(self, path: FastPath, rows: Sequence[Row], start: int, prefix: dict[nn.Module, Pair]) -> None:
+        self.network, self.rows, self.start = path.network, rows, start
+        self._attention = partial(Attention, prefix=prefix, score_dtypes=path.score_dtypes)
+        self.prompts, self.windowed = PromptMemory(), False
         self.lengths = np.array([len(row.ids) - start for row in rows])
-        self.memory = Memory(len(rows), max(len(row.ids) + row.room for row in rows) - start, prefix)
+        self.prompts, self.windowed = PromptMemory(), False
         self.valid = np.arange(self.lengths.max()) < self.lengths[:, None]
         self.tokens = np.zeros(self.valid.shape, np.int64)
         self.tokens[self.valid] = [id for row in rows for id in row.ids[start:]]
@@ -58,13 +73,13 @@ class FastBatch:
         """What a check on a short prompt cannot see: a window that the model applies only through its mask."""
         config = self.network.config
         kinds = set(getattr(config, "layer_types", None) or ())
-        if len(self.memory.layers) != len(self.network.blocks) or kinds - {
+        if len(self.prompts.layers) != len(self.network.blocks) or kinds - {
             "full_attention",
             "sliding_attention",
         }:
             raise Unsupported("not every block has plain or sliding attention")
         slides = "sliding_attention" in kinds if kinds else getattr(config, "sliding_window", None)
-        if slides and not self.memory.windowed:
+        if slides and not self.windowed:
             raise Unsupported("its attention window is applied through the mask alone")
 
     def _wanted(self, spans: Sequence[range]) -> tuple[np.ndarray, np.ndarray]:
@@ -148,7 +163,7 @@ class FastBatch:
         distinct, back = np.unique(wanted, return_inverse=True)
         outputs = []
 
-        def compute(first: int, last: int, layout: Layout) -> None:
+        def compute(first: int, last: int, attention: Attention) -> None:
             here = np.flatnonzero((read_nodes >= first) & (read_nodes < last))
             keep = distinct[(distinct >= first) & (distinct < last)] - first
 
@@ -165,63 +180,70 @@ class FastBatch:
 
             ids, at = tokens[None, first:last], positions[None, first:last]
             layers = range(max(cut, 0), min(stop + 1, depth))
-            with self.network.skipping(cut + 1), attending(self.network.config, self.memory, layout):
+            with self.network.skipping(cut + 1), attending(self.network.config, attention):
                 result = self.network.forward(ids, at, visit, layers, (0, keep), use_cache=False)
+            self.windowed |= attention.windowed
             if result is not None:
-                outputs.append(result.logits[0].float())
+                outputs.append(result.logits[0])
 
         for chunk in self._chunks(owned, nodes):
             compute(*chunk)
         if stop < depth:
             return torch.cat(outputs)
-        return torch.cat(outputs)[back] if outputs else torch.empty(0, 0)
+        return torch.cat(outputs)[back].float() if outputs else torch.empty(0, 0)
 
-    def _chunks(self, owned: np.ndarray, nodes: np.ndarray) -> Iterator[tuple[int, int, Layout]]:
+    def _chunks(self, owned: np.ndarray, nodes: np.ndarray) -> Iterator[tuple[int, int, Attention]]:
         """Whole rows at a time. A row shares nodes only with earlier rows, which have then been computed."""
-        counts, device = owned.sum(1), self.network.device
+        counts, device, table, ends = owned.sum(1), self.network.device, Index(nodes), self.lengths
         pieces = -(-int(counts.sum()) // CHUNK.get(device.type, DEFAULT_CHUNK))
         piece = (counts.cumsum() - 1) * pieces // counts.sum()
         for number in np.unique(piece):
             rows = np.flatnonzero((piece == number) & (counts > 0))
             first, last = int(counts[: rows[0]].sum()), int(counts[: rows[-1] + 1].sum())
-            steps = np.arange(counts[rows].max())
-            used = steps < counts[rows, None]
-            # A row owns the end of its prompt. Padding queries repeat its last slot and are dropped.
-            slots = np.minimum((self.lengths - counts)[rows, None] + steps, self.lengths[rows, None] - 1)
-            row, slot = np.nonzero(self.valid & (nodes >= first) & (nodes < last))
-            row_index, place, *write = (
-                torch.from_numpy(x) for x in (rows, np.flatnonzero(used), row, slot, nodes[row, slot] - first)
-            )
-            layout = Layout(
-                row_index,
-                torch.from_numpy(slots),
-                None if used.all() else place,
-                (write[0], write[1], write[2]),
-                int(self.lengths[rows].max()),
-            )
-            yield first, last, layout
+            # A row owns the end of its prompt. That is cut into lines of one width.
+            width = _width(counts[rows])
+            lines = [(row, at) for row in rows for at in range(ends[row] - counts[row], ends[row], width)]
+            rows, starts = np.array(lines).T
+            slots = starts[:, None] + np.arange(width)
+            used = slots < ends[rows, None]
+            seen = Index(nodes[rows, : ends[rows].max()])
+            remember = partial(self.prompts.remember, table, int(counts.sum()), first, seen)
+            place = None if used.all() else Index(np.flatnonzero(used))
+            # Padding queries repeat their row's last slot, and are dropped.
+            yield first, last, self._attention(Index(np.minimum(slots, ends[rows, None] - 1)), place, remember)
+
+    @cached_property
+    def replies(self) -> ReplyMemory:
+        most = max(len(row.ids) + row.room for row in self.rows) - self.start
+        return ReplyMemory(self.prompts, len(self.rows), int(self.lengths.max()), most)
 
     def step(self, tokens: Sequence[int], alive: Sequence[int]) -> Tensor:
         order, count = np.array(alive), len(alive)
         moved = np.flatnonzero(self.place[order] != np.arange(count))
         if len(moved):
-            source, target = torch.from_numpy(self.place[order[moved]]), torch.from_numpy(moved)
-            self.memory.move(source, target, int(self.lengths[order].max()))
+            self.replies.move(self.place[order[moved]], moved)
             self.place[order] = np.arange(count)
-        slots = torch.from_numpy(self.lengths[order])
-        write = (torch.arange(count), slots, slice(None))
-        layout = Layout(slice(count), slots[:, None], None, write, int(slots.max()) + 1)
+        slots = self.lengths[order]
+        self.replies.reserve(count, int(slots.max()) + 1)
+        remember = partial(self.replies.remember, Index(np.stack([np.arange(count), slots])))
         rows = torch.tensor(alive, device=self.network.device)
-        with attending(self.network.config, self.memory, layout):
+        with attending(self.network.config, self._attention(Index(slots[:, None]), None, remember)):
             result = self.network.forward(
                 torch.tensor([tokens]),
-                slots[None] + self.start,
+                torch.from_numpy(slots[None] + self.start),
                 lambda layer, hidden: add(hidden, self.deltas[layer][rows]),
                 self.deltas,
                 use_cache=False,
             )
         self.lengths[order] += 1
-        return result.logits[0].float()
+        return result.logits[0]
+
+
+def _width(counts: np.ndarray) -> int:
+    """The cheapest for rows of these many queries. Wide lines need padding, and each line copies its row's keys."""
+    widths = np.unique(counts)
+    lines = (-(-counts // widths[:, None])).sum(1)
+    return int(widths[(lines * (widths + LINE_COST)).argmin()])
 
 
 def _owners(*keys: np.ndarray) -> np.ndarray:

@@ -21,14 +21,16 @@ from whitebear.engine.paths.rows import Reading, Row, add, median_norm, reply_de
 
 class GeneralPath:
     mixes_lengths = False
-    shares_prefix = False
-    """It is computed once, but each row then holds a copy."""
+    """Nor is the prefix stored once: it is computed once, but each row then holds a copy."""
 
     def __init__(self, network: Network, name: str = "general") -> None:
         self.network, self.name = network, name
 
     def start(self, rows: Sequence[Row]) -> "GeneralBatch":
         return GeneralBatch(self.network, rows, self.name)
+
+    def token_bytes(self) -> int:
+        return 2 * self.network.key_width * self.network.dtype.itemsize
 
     def state_bytes(self) -> int:
         """What a row holds however short it is, such as a recurrent state. No config says so in the same way."""

@@ -50,7 +50,7 @@ def choose_path(network: Network, ids: tuple[int, ...]) -> tuple[ForwardPath, li
         ) from error
     examples, checks = [first], [first.lands]
     paths: list[ForwardPath] = [
-        FastPath(network),
+        FastPath(network, ids[:LENGTH]),
         *(GeneralPath(network, name) for name in ("general", "unshared", "uncached")),
     ]
     # Mamba-1 blocks forget their state when several tokens follow a cache, and rounding can hide that.
@@ -185,7 +185,7 @@ class _Example:
         for step, token in enumerate(self.reply):
             alive = [index for index in range(len(rows)) if index != 2 or not step]
             for index, logits in zip(alive, batch.step([token] * len(alive), alive), strict=True):
-                found[index].append(logits)
+                found[index].append(logits.float())
         return [torch.stack(logits) for logits in found]
 
 
