@@ -94,7 +94,7 @@ CASES = [
     ("olmo3", {}, "fast"),
     ("olmoe", {}, "fast"),
     ("gpt_oss", {}, "fast"),
-    ("deepseek_v3", {}, "fast"),
+    ("deepseek_v3", {"v_head_dim": 16}, "fast"),
     ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, "fast"),
     ("gpt_neox", {}, "fast"),
     ("gpt_neo", {"attention_types": [[["global", "local"], 2]]}, "general"),

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 DEVICE, HOST = torch.device("cuda:0"), torch.device("cpu")
 READS = {"tolist", "item", "__bool__", "__float__", "__int__", "__index__"}
@@ -16,14 +17,8 @@ def is_there(x):
     return isinstance(x, Tensor) and vars(x).get("is_there", False)
 
 
-def leaves(x):
-    if isinstance(x, list | tuple | dict):
-        return [leaf for part in (x.values() if isinstance(x, dict) else x) for leaf in leaves(part)]
-    return [x]
-
-
 def put(x):
-    for leaf in leaves(x):
+    for leaf in tree_leaves(x):
         if isinstance(leaf, Tensor):
             leaf.is_there = True
     return x
@@ -42,7 +37,7 @@ class StandIn(TorchFunctionMode):
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         kwargs, name = dict(kwargs or {}), func.__name__
-        tensors = [x for x in leaves([args, kwargs]) if isinstance(x, Tensor)]
+        tensors = [x for x in tree_leaves([args, kwargs]) if isinstance(x, Tensor)]
         there = any(map(is_there, tensors))
         if func == Tensor.device.__get__:
             return DEVICE if there else HOST

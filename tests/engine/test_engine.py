@@ -1,9 +1,12 @@
 """The engine against one plain uncached pass, on every path."""
 
+import copy
 from dataclasses import replace
 from functools import cache
 
+import families
 import numpy as np
+import psutil
 import pytest
 import replay
 import tiny
@@ -14,8 +17,9 @@ from hypothesis import strategies as st
 from whitebear.conversation import START, conversation
 from whitebear.engine.chat import Chat
 from whitebear.engine.local import LocalEngine
-from whitebear.engine.model import kernels
-from whitebear.engine.paths import fast
+from whitebear.engine.model import kernels, room
+from whitebear.engine.model.residual import Network
+from whitebear.engine.paths import attention, fast, memory
 from whitebear.engine.paths.general import GeneralPath
 from whitebear.engine.paths.rows import Edit, Row
 from whitebear.errors import WhitebearError
@@ -150,6 +154,9 @@ def test_a_layer_is_read_where_it_is_injected_and_before_the_final_norm(engine):
         np.testing.assert_allclose(moved[:layer], 0, atol=1e-4)
 
 
+STEPS = 5
+
+
 @st.composite
 def rows(draw):
     # Two token values and few edits, so that rows share states in every way.
@@ -163,30 +170,42 @@ def rows(draw):
         )
         end = draw(st.none() | st.integers(start + 1, len(ids)))
         found.append(Edit((name, 1), layer, start, end, torch.tensor(VECTORS[name][layer])))
-    return Row(ids, tuple(found), range(len(ids) - 1, len(ids)), room=1)
+    return Row(ids, tuple(found), range(len(ids) - 1, len(ids)), room=STEPS)
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.lists(rows(), min_size=1, max_size=6), st.sampled_from([1, 4, 1024]), st.randoms(use_true_random=False))
 def test_shared_states_never_leak_between_rows(batch, chunk, random):
     engine = _shared_engine()
-    alive = random.sample(range(len(batch)), random.randint(1, len(batch)))
+    alive, found = list(range(len(batch))), [[] for _ in batch]
     with pytest.MonkeyPatch.context() as patch, torch.inference_mode():
         patch.setitem(fast.CHUNK, "cpu", chunk)
+        patch.setattr(fast, "LINE_COST", random.choice([0, 8]))
+        patch.setattr(memory.ReplyMemory, "GROWTH", 2)
         started = engine.path.start(batch)
-        stepped = dict(zip(alive, started.step([7] * len(alive), alive), strict=True))
-    for index, row in enumerate(batch):
-        expected, _ = replay.forward(
-            engine.network.model, (*row.ids, 7), [(e.layer, e.start, e.end, e.delta) for e in row.edits]
-        )
-        torch.testing.assert_close(started.readings[index].logits[0].log_softmax(-1), expected[-2], atol=1e-3, rtol=0)
-        if index in stepped:
-            torch.testing.assert_close(stepped[index].log_softmax(-1), expected[-1], atol=1e-3, rtol=0)
+        for _ in range(STEPS):
+            alive = random.sample(alive, random.randint(max(len(alive) - 2, 1), len(alive)))
+            for index, logits in zip(alive, started.step([7 + index for index in alive], alive), strict=True):
+                found[index].append(logits)
+    for index, (row, reading, later) in enumerate(zip(batch, started.readings, found, strict=True)):
+        added = [(e.layer, e.start, e.end, e.delta) for e in row.edits]
+        expected, _ = replay.forward(engine.network.model, row.ids + (7 + index,) * len(later), added)
+        logprobs = torch.stack([reading.logits[0], *later]).log_softmax(-1)
+        torch.testing.assert_close(logprobs, expected[len(row.ids) - 1 :], atol=1e-3, rtol=0)
 
 
 @cache
 def _shared_engine():
     return LocalEngine(tiny.model(), Chat(tiny.tokenizer()))
+
+
+def test_a_long_row_beside_short_ones_is_neither_padded_to_nor_copied_for_every_few_tokens(llama, monkeypatch):
+    shapes, at = [], memory._Nodes.at
+    monkeypatch.setattr(memory._Nodes, "at", lambda self, table: shapes.append(table.shape) or at(self, table))
+    edit = Edit(("a", 1), 1, 0, None, torch.tensor(VECTORS["a"][1]))
+    with torch.inference_mode():
+        llama.path.start([Row((5,) * 200 + (last,), (edit,), range(200, 201)) for last in (6, 7, 8, 9)])
+    assert shapes and all(4 < lines <= 8 for lines, _ in shapes)
 
 
 def test_the_prefix_and_the_layers_below_an_injection_are_computed_once(llama):
@@ -226,6 +245,31 @@ def test_bfloat16_replays_within_its_precision():
     assert (engine.path.name, result.reply_logprob) == ("fast", pytest.approx(expected, abs=0.05))
 
 
+def test_large_key_biases_cost_no_more_precision_than_in_the_stock_model(monkeypatch):
+    """Qwen2's put the scores of some blocks in the hundreds, of which bfloat16 would lose the differences."""
+    monkeypatch.setattr(kernels, "cpu_has_bfloat16", lambda: True)
+    monkeypatch.setattr(kernels, "PACKED_SHARE", 0)
+    model = families.model("qwen2", initializer_range=0.1).bfloat16()
+    for block in model.model.layers[:2]:
+        block.self_attn.q_proj.bias.data[3::8], block.self_attn.k_proj.bias.data[3::8] = 24, 24
+        block.self_attn.k_proj.weight.data[3::8] = block.self_attn.k_proj.weight.data[7::8] = 0
+    ids = torch.arange(5, 23)[None]
+    truth = copy.deepcopy(model).float()(ids).logits[0]
+    stock = (model(ids).logits[0] - truth).norm()
+
+    def error():
+        path = fast.FastPath(Network(model), tuple(range(30, 44)))
+        with torch.inference_mode():
+            (reading,) = path.start([Row(tuple(ids[0].tolist()), logits_at=range(18))]).readings
+        return list(path.score_dtypes.values()), (reading.logits - truth).norm() / stock
+
+    dtypes, ours = error()
+    assert dtypes == [torch.float32] * 2 + [torch.bfloat16] * 2 and ours < 1.25
+    assert LocalEngine(model, Chat(tiny.tokenizer())).path.name == "fast"
+    monkeypatch.setattr(attention, "LARGE_SCORE", torch.inf)
+    assert error()[1] > 2
+
+
 def test_out_of_memory_shrinks_the_batch_and_goes_on(llama, monkeypatch):
     batch, start = jobs(*mixed(Reply(4))), llama.path.start
     expected = [result.reply_ids for result in llama.results(batch, VECTORS)]
@@ -250,6 +294,20 @@ def test_batches_follow_the_budget_and_a_resume_repeats_them(llama):
     whole = list(llama.batches(batch))
     assert 1 < max(map(len, whole)) <= 5
     assert list(llama.batches([job for job in batch if job not in whole[0]])) == whole[1:]
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [("0::/slurm/job/step", "slurm/job/memory.max"), ("4:memory:/docker/abc", "memory/memory.limit_in_bytes")],
+)
+def test_a_batch_keeps_to_the_limit_of_a_job_or_a_container(tmp_path, monkeypatch, line, file):
+    (tmp_path / file).parent.mkdir(parents=True)
+    (tmp_path / file).write_text(f"{psutil.Process().memory_info().rss + 2**28}\n")
+    (tmp_path / "memory.max").write_text("max\n")
+    (tmp_path / "groups").write_text(f"2:cpu:/\n{line}\n")
+    monkeypatch.setattr(room, "GROUPS", tmp_path / "groups")
+    monkeypatch.setattr(room, "LIMITS", tmp_path)
+    assert 2**25 <= LocalEngine(tiny.model(), Chat(tiny.tokenizer())).budget.total <= 2**27
 
 
 @pytest.mark.skipif(not kernels.cpu_has_bfloat16(), reason="needs bfloat16 instructions")

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 import tiny
 import torch
-from stand_in import DEVICE, StandIn, leaves
+from stand_in import DEVICE, StandIn
+from torch.utils._pytree import tree_leaves
 
 from whitebear.conversation import conversation
 from whitebear.engine.chat import Chat
@@ -99,7 +100,7 @@ def test_a_general_batch_holds_no_more_than_its_budget(family, monkeypatch):
 
     def measured(rows):
         batch = start(rows)
-        stored = (x for layer in batch.cache.layers for x in leaves(vars(layer)) if isinstance(x, torch.Tensor))
+        stored = (x for layer in batch.cache.layers for x in tree_leaves(vars(layer)) if isinstance(x, torch.Tensor))
         held.append(sum(x.nbytes for x in stored))
         return batch
 

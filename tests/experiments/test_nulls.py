@@ -1,10 +1,15 @@
 """A null, or the want of a confound, must not come from the way that the run was set up."""
 
+from types import SimpleNamespace
+
 import messy
+import pandas as pd
 import planted
 import pytest
 from planted import HIT, Nature, Planted
 
+from whitebear import stats
+from whitebear.experiments.nulls import small_when_sharp
 from whitebear.lab import Lab
 from whitebear.stats import Interval
 from whitebear.verdicts import Circumstances, Claim, Need, judged
@@ -156,6 +161,37 @@ def test_a_dose_that_wrecks_the_copy_gives_no_null(tmp_path, experiment, claim):
     assert planted.findings(tmp_path / "a", Nature(copies=0.15), experiments=experiment, **CELL | only.advice)[
         claim
     ].verdict == ("not found")
+
+
+def test_advice_does_not_lead_back_to_a_sweep_that_the_folder_has_tried(tmp_path, no_report):
+    nature, settings = Nature(copies=0.15), {"experiments": "thought-vs-text"}
+    planted.run(tmp_path, nature, **settings, layers="auto", strengths="auto")
+    again = planted.findings(tmp_path, nature, **settings, **CELL)["separates"]
+    assert again.reason.startswith("The dose wrecks the task") and not again.advice
+
+
+def test_more_repeats_of_a_few_concepts_are_not_advised_once_they_have_told_nothing(tmp_path, no_report):
+    settings = CELL | {"concepts": [f"thing{letter}" for letter in "abcdefghijklm"], "reserve": ["pebbles"]}
+    found = planted.findings(tmp_path, Nature(), **settings)["names"]
+    assert (found.verdict, found.advice["reserve"]) == ("inconclusive", "builtin")
+    assert planted.findings(tmp_path, Nature(), **settings | found.advice)["names"].verdict == "not found"
+
+
+@pytest.mark.parametrize(
+    ("sharp", "verdict", "goes_on"),
+    [
+        (Interval(0.05, 0, 0.1), "not found", False),
+        (Interval(0.05, 0, 0.3), "inconclusive", True),
+        (Interval(0.25, 0, 0.5), "inconclusive", False),
+    ],
+)
+def test_a_null_must_hold_at_the_pilots_temperature_and_gets_trials_where_they_could_show_that(sharp, verdict, goes_on):
+    need = small_when_sharp(SimpleNamespace(set_up=SimpleNamespace(temperature=0.2)), {0.2: sharp}.get)
+    claim = Claim(
+        "identifies", "?", "lift", stats.mean(pd.Series([-0.01, 0.01] * 10)), 0.2, "", [], [need], arms=("concept",)
+    )
+    (judgement,) = judged([(claim, Circumstances("prior-injection"))])
+    assert (judgement.verdict, ("concept",) in judgement.wants) == (verdict, goes_on)
 
 
 def test_where_no_dose_leaves_the_text_whole_a_gentler_one_is_added(tmp_path, says):

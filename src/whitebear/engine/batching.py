@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-import psutil
 import torch
 
 from whitebear.engine.chat import Chat
 from whitebear.engine.interface import Engine
 from whitebear.engine.model.residual import Network
+from whitebear.engine.model.room import free_memory
 from whitebear.engine.paths.selfcheck import Check, ForwardPath
 from whitebear.engine.readouts import positions, stems
 from whitebear.engine.sharing import common_length
@@ -44,7 +44,7 @@ def budget_for(network: Network, path: ForwardPath) -> Budget:
     if device.type == "cpu":
         weights = sum(parameter.nbytes for parameter in network.model.parameters())
         # With a few times the weights, a step's products outweigh reading those. More would only crowd a laptop.
-        total = min(_steady(psutil.virtual_memory().available // 2), max(5 * weights // 2, GIB))
+        total = min(_steady(free_memory() // 2), max(5 * weights // 2, GIB))
     elif device.type == "mps":
         total = _steady((torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()) // 2)
     else:
@@ -112,6 +112,7 @@ def batches(trials: Sequence[Trial], chat: Chat, budget: Budget, mixes_lengths: 
             head = sizes[batch[0]]
             shared = min(shared, size.clean, common_length([head.ids, size.ids]))
             length, rows, extra = max(length, size.length), rows + size.rows, extra + size.extra
+            # Only the path that mixes lengths stores the prefix once.
             own = length - shared if mixes_lengths else length
             held = rows * (own * budget.token + budget.state) + extra
             if size.kind != head.kind or held > budget.total or len(batch) == budget.rows:

@@ -96,7 +96,7 @@ class Lookout:
 
     def _likely_token(self, logits: Tensor) -> int | None:
         """None if the model is unsure, or ends its turn."""
-        probability, token = logits.softmax(-1).max(-1)
+        probability, token = logits.float().softmax(-1).max(-1)
         return int(token) if probability >= LIKELY and int(token) not in self.stops else None
 
     def _is_plain(self, opening: str) -> bool:

@@ -5,12 +5,12 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache, partial
 from typing import TypeGuard
 
-import psutil
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
 from whitebear.engine.model.residual import Network, patched
+from whitebear.engine.model.room import free_memory
 
 PIECE = 2**20
 PACKED_SHARE = 1 / 4
@@ -85,7 +85,7 @@ def _is_plain(layer: nn.Module) -> TypeGuard[nn.Linear]:
 def _packed_copies(layers: list[nn.Linear]) -> dict[nn.Module, Tensor]:
     """They give the same products, so whether there is room for them changes no result."""
     narrow = [layer for layer in layers if working_dtype(layer.weight) != torch.float32]
-    has_room = sum(layer.weight.nbytes for layer in narrow) <= PACKED_SHARE * psutil.virtual_memory().available
+    has_room = sum(layer.weight.nbytes for layer in narrow) <= PACKED_SHARE * free_memory()
     return {layer: _pack(layer.weight) for layer in narrow} if has_room and has_onednn(packed=True) else {}
 
 

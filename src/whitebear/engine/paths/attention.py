@@ -110,7 +110,7 @@ class Attention:
         packed = mixed.permute(1, 3, 0, 2, 4).reshape(-1, query.shape[1], mixed.shape[-1])
         if self.place is not None:
             packed = packed.index_select(0, self.place.beside(packed))
-        return packed[None].to(query.dtype)
+        return packed[None].to(query.dtype).contiguous()
 
     def _grid(self, query: Tensor, key: Tensor) -> Tensor:
         """From [query heads, N, d] to a copy in the keys' dtype: [kv heads, R, query heads of each, T, d]."""

@@ -47,7 +47,7 @@ class FastPath:
         return FastBatch(self, rows, len(ids), self._prefix[1])
 
     def token_bytes(self) -> int:
-        return sum(stored.nbytes for pair in self._read(self._sample[:1]).values() for stored in pair)
+        return sum(stored.nbytes for pair in self._read(self._sample).values() for stored in pair) // len(self._sample)
 
     def state_bytes(self) -> int:
         """A row holds nothing but keys and values."""
@@ -58,7 +58,6 @@ class FastBatch:
     def __init__(self, path: FastPath, rows: Sequence[Row], start: int, prefix: dict[nn.Module, Pair]) -> None:
         self.network, self.rows, self.start = path.network, rows, start
         self._attention = partial(Attention, prefix=prefix, score_dtypes=path.score_dtypes)
-        self.prompts, self.windowed = PromptMemory(), False
         self.lengths = np.array([len(row.ids) - start for row in rows])
         self.prompts, self.windowed = PromptMemory(), False
         self.valid = np.arange(self.lengths.max()) < self.lengths[:, None]
@@ -203,17 +202,18 @@ class FastBatch:
             # A row owns the end of its prompt. That is cut into lines of one width.
             width = _width(counts[rows])
             lines = [(row, at) for row in rows for at in range(ends[row] - counts[row], ends[row], width)]
-            rows, starts = np.array(lines).T
-            slots = starts[:, None] + np.arange(width)
-            used = slots < ends[rows, None]
-            seen = Index(nodes[rows, : ends[rows].max()])
+            owner, starts = np.array(lines).T
+            slots, last_slot = starts[:, None] + np.arange(width), ends[owner, None] - 1
+            seen = Index(nodes[owner, : ends[rows].max()])
             remember = partial(self.prompts.remember, table, int(counts.sum()), first, seen)
-            place = None if used.all() else Index(np.flatnonzero(used))
             # Padding queries repeat their row's last slot, and are dropped.
-            yield first, last, self._attention(Index(np.minimum(slots, ends[rows, None] - 1)), place, remember)
+            used = slots <= last_slot
+            place = None if used.all() else Index(np.flatnonzero(used))
+            yield first, last, self._attention(Index(np.minimum(slots, last_slot)), place, remember)
 
     @cached_property
     def replies(self) -> ReplyMemory:
+        """Made at the first step, out of the prompts' memory, which is then empty."""
         most = max(len(row.ids) + row.room for row in self.rows) - self.start
         return ReplyMemory(self.prompts, len(self.rows), int(self.lengths.max()), most)
 
@@ -241,9 +241,11 @@ class FastBatch:
 
 def _width(counts: np.ndarray) -> int:
     """The cheapest for rows of these many queries. Wide lines need padding, and each line copies its row's keys."""
-    widths = np.unique(counts)
+    widths = np.union1d(counts, 2 ** np.arange(int(counts.max()).bit_length()))
     lines = (-(-counts // widths[:, None])).sum(1)
-    return int(widths[(lines * (widths + LINE_COST)).argmin()])
+    # Few more lines than rows, or those copies would outgrow the batch's budget.
+    cost = np.where(lines <= 2 * len(counts), lines * (widths + LINE_COST), np.inf)
+    return int(widths[cost.argmin()])
 
 
 def _owners(*keys: np.ndarray) -> np.ndarray:

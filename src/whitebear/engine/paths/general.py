@@ -21,7 +21,6 @@ from whitebear.engine.paths.rows import Reading, Row, add, median_norm, reply_de
 
 class GeneralPath:
     mixes_lengths = False
-    """Nor is the prefix stored once: it is computed once, but each row then holds a copy."""
 
     def __init__(self, network: Network, name: str = "general") -> None:
         self.network, self.name = network, name

@@ -81,7 +81,7 @@ class ReplyMemory:
         self.layers = {module: self._padded(pair, rows) for module, pair in prompts.take()}
 
     def _padded(self, pair: Pair, rows: int) -> Pair:
-        """A copy of the first rows, with zeros up to `slots`."""
+        """A copy of the first rows, with `slots` slots. Those past a row's end are masked, but must be finite."""
 
         def padded(old: Tensor, axis: int) -> Tensor:
             had, shape = old.shape[axis], torch.Size([*old.shape[:axis], self.slots, *old.shape[axis + 1 :]])

@@ -53,7 +53,10 @@ class Batch(Protocol):
     readings: list[Reading]
 
     def step(self, tokens: Sequence[int], alive: Sequence[int]) -> Tensor:
-        """Append one token to each row in `alive`, drop the other rows for good, and give [alive, vocabulary]."""
+        """Append one token to each row in `alive`, drop the other rows for good, and give [alive, vocabulary].
+
+        These logits may be in the model's own dtype.
+        """
 
 
 def shared_prefix(rows: Sequence[Row]) -> tuple[int, ...]:
