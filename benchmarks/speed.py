@@ -7,6 +7,7 @@ The baseline runs one batch of each size in --batches, and its best time for a t
 
 import argparse
 import itertools
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,7 @@ from whitebear.engine.model import kernels
 from whitebear.preparing import prepare, subject_of
 from whitebear.records import Answers, Injection, Job, Reply, Trial
 
+READINGS = 6
 # Llama 3.1 8B's.
 SHAPE = {"hidden_size": 4096, "intermediate_size": 14336, "num_hidden_layers": 32, "vocab_size": 128256}
 SHAPE |= {"num_attention_heads": 32, "num_key_value_heads": 8, "head_dim": 128, "tie_word_embeddings": False}
@@ -43,8 +45,9 @@ def measured(process=None):
     found, stop, peaks = {}, threading.Event(), [0]
 
     def watch():
-        while not stop.wait(0.05):
-            peaks.append((process or psutil.Process()).memory_info().rss)
+        watched = process or psutil.Process()
+        while not stop.wait(0.2):
+            peaks.append(watched.memory_info().rss)
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
@@ -61,16 +64,14 @@ def measured(process=None):
 
 
 def product_rate(network):
-    """The best FLOP/s of a large matrix product, in the model's dtype or in float32, by torch's route or by ours.
-
-    A machine's rate wanders, and a low reading would flatter us. So each is tried for half a second.
-    """
+    """The best FLOP/s of a large matrix product, in the model's dtype or in float32, by torch's route or by ours."""
     rates, on_cpu = [], network.device.type == "cpu"
     size = 1024 if on_cpu else 8192
     routes = [torch.nn.functional.linear, *([kernels.onednn] if on_cpu and kernels.has_onednn() else [])]
     for dtype, product in itertools.product({kernels.working_dtype(network.head.weight), torch.float32}, routes):
-        x, end = torch.randn(size, size, device=network.device).to(dtype), time.perf_counter() + 0.5
-        while (start := time.perf_counter()) < end:
+        x = torch.randn(size, size, device=network.device).to(dtype)
+        for _ in range(8):
+            start = time.perf_counter()
             product(x, x, None)[0, 0].item()
             rates.append(2 * size**3 / (time.perf_counter() - start))
     return max(rates)
@@ -129,7 +130,8 @@ def compare(workload, setup, args):
     jobs = [Job(str(i), Trial("concept", each.vector, asked, readout, (each,), i)) for i, each in enumerate(injections)]
     vectors = setup.imported
     vectors.make({each.vector for each in injections}, settings, subject.engine)
-    rate = product_rate(subject.engine.network)
+    # One reading of a shared machine can be half of the next, so the median of many is used.
+    rates = [product_rate(subject.engine.network) for _ in range(READINGS)]
     if subject.engine.network.device.type != "cpu":  # a GPU loads and tunes its kernels on first use
         subject.engine.results(jobs, vectors.tensors)
         for size in args.batches[:1]:
@@ -137,6 +139,7 @@ def compare(workload, setup, args):
 
     with measured() as ours:
         results = subject.engine.results(jobs, vectors.tensors)
+    rate = statistics.median(rates + [product_rate(subject.engine.network) for _ in range(READINGS)])
     flop, tried = needed_flop(subject.engine.network, jobs, results), {}
     for size in args.batches:
         with measured() as tried[size]:
