@@ -14,6 +14,7 @@ from scipy.special import softmax
 
 import whitebear
 from whitebear.cli import main
+from whitebear.experiments import pilot
 from whitebear.experiments.nulls import had_time
 from whitebear.lab import Lab
 from whitebear.lab.unfinished import worth_continuing
@@ -53,9 +54,9 @@ def test_it_finds_what_the_model_needs_and_methods_say_so(tmp_path, habits, chos
 
 def test_it_injects_nothing_and_sees_no_confirming_concept(tmp_path):
     found = run(tmp_path, Habits(warmest=0), experiments=whitebear.experiments.BUILTIN)
-    pilot, lab = found.to_pandas().query("stage == 'pilot'"), Lab(None, found.plan, "injected-thoughts")
-    assert pilot.concept.nunique() > 10 and pilot.layer.isna().all()
-    assert not set(pilot.concept) & {*lab.confirming, *lab.reserve}
+    trials, lab = found.to_pandas().query("stage == 'pilot'"), Lab(None, found.plan, "injected-thoughts")
+    assert trials.concept.nunique() > 10 and trials.layer.isna().all()
+    assert not set(trials.concept) & {*lab.confirming, *lab.reserve}
 
 
 def test_at_a_lower_temperature_the_control_trials_are_asked_in_several_ways(tmp_path):
@@ -114,10 +115,24 @@ def test_the_advice_for_a_model_on_the_edge_settles_it(tmp_path, monkeypatch, no
     habits, nature = Habits(ramble=ramble), Nature()
     found = run(tmp_path, habits, nature)
     names = found.findings[1]
-    assert (names.verdict, names.advice) == ("inconclusive", {"pilot": 810}) and "a pilot of at most" in names.reason
+    assert (names.verdict, names.advice) == ("inconclusive", {"experiments": "injected-thoughts", "pilot": 810})
+    assert "a pilot of at most" in names.reason
     monkeypatch.setattr("whitebear.engine.subject.Subject", lambda *_: messy.Messy(nature, habits))
     assert main(shlex.split(found.command_for(names))[1:]) == 0
     assert whitebear.Run(tmp_path).findings[1].verdict == verdict
+
+
+def test_a_model_right_on_the_edge_is_said_to_be_and_gets_no_further_advice(tmp_path, monkeypatch, no_report):
+    """It does the task a third of the time, which is just what is needed. The confirming check is unlucky."""
+    usual = messy.Messy.reply
+
+    def reply(self, trial, rng):
+        return messy.RAMBLE if trial.arm == "told" and "for" not in trial.tags else usual(self, trial, rng)
+
+    monkeypatch.setattr(messy.Messy, "reply", reply)
+    monkeypatch.setattr(pilot, "THOROUGH", 100)
+    names = run(tmp_path, Habits(ramble=2 / 3), Nature(), pilot=100).findings[1]
+    assert (names.verdict, names.advice) == ("inconclusive", {}) and "100 tries of each check" in names.reason
 
 
 def test_an_adapter_is_asked_in_the_wording_that_it_was_taught(tmp_path, monkeypatch, no_report):

@@ -15,6 +15,7 @@ from typing import Any
 from whitebear.analysis import Analysis
 from whitebear.errors import InputError, unknown
 from whitebear.files import read_yaml
+from whitebear.findings import Advice
 from whitebear.lab import Lab
 from whitebear.settings import Settings
 from whitebear.settings.presets import BUILTIN, DEFAULT
@@ -36,6 +37,11 @@ def wording_of(name: str) -> dict[str, Any]:
     """A built-in experiment's wording, or that of the `instrument`."""
     folder = "controls" if name == "instrument" else name.replace("-", "_")
     return read_yaml(Path(__file__).with_name(folder) / "wording.yaml")
+
+
+def only(name: str) -> Advice:
+    """To run this experiment alone. One from outside is named by its file, so it gets no such advice."""
+    return {"experiments": name} if name in BUILTIN else {}
 
 
 def load_experiments(names: Sequence[str], settings: Settings) -> list[Experiment]:

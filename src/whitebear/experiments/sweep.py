@@ -8,7 +8,7 @@ import pandas as pd
 
 from whitebear import stats
 from whitebear.claims import Need
-from whitebear.experiments import BUILTIN
+from whitebear.experiments import only
 from whitebear.experiments.controls import instrument
 from whitebear.experiments.grid import PROBE_CONCEPTS, Grid, Screen, by_cell
 from whitebear.experiments.nulls import SURVIVES
@@ -158,8 +158,7 @@ class Sweep:
         return Need(1 - spoiled >= SURVIVES, cause, self.lab.swept.another_cell)
 
     def _only(self, cell: Cell) -> Advice:
-        experiment = {"experiments": self.lab.name} if self.lab.name in BUILTIN else {}
-        return experiment | {"layers": cell.layer, "strengths": cell.strength}
+        return only(self.lab.name) | {"layers": cell.layer, "strengths": cell.strength}
 
     def no_lead(self, rows: pd.DataFrame, measure: Callable[[pd.DataFrame], Interval], cell: Cell, size: float) -> Need:
         """For a claim whose cell was chosen for another: a null there is none while a second cell shows `size`."""

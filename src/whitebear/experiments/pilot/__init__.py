@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from whitebear.claims import Need
+from whitebear.experiments import only
 from whitebear.experiments.pilot.search import ANSWERED, GOOD, Search
 from whitebear.experiments.pilot.task import Precondition, Task, Tried
 from whitebear.lab import Lab
@@ -17,6 +18,7 @@ IN_DOUBT = 4
 """Where the pilot leaves the task in doubt, the confirming trials check it on this many times the words."""
 THOROUGH = 810
 """The --pilot that is advised for a model on the edge of a precondition."""
+REWORD = "Another wording may work: see --prompts."
 ADAPTER_STAYS = "An adapter may know only the wording that it was taught, so no other is tried: see --prompts."
 
 
@@ -67,12 +69,16 @@ class Pilot:
         search = self._search
         if freedom := search.freedom():
             return replace(fresh, advice=freedom)
-        could_tell = self.task.sampled and search.tried and search.sizes[-1] < THOROUGH
-        if not could_tell or all(map(self.works, preconditions)):
-            return replace(fresh, otherwise=f"{fresh.otherwise} Another wording may work: see --prompts.")
+        if not self.task.sampled or not search.tried or all(map(self.works, preconditions)):
+            return replace(fresh, otherwise=f"{fresh.otherwise} {REWORD}")
+        if search.sizes[-1] >= THOROUGH:
+            edge = f"It is so near to what is needed that {search.sizes[-1]} tries of each check cannot tell."
+            return replace(fresh, otherwise=f"{fresh.otherwise} {edge} {REWORD}")
         per_word = max(len(tried.rows) / tried.size for tried in search.tried.values())
         cost = f"a pilot of at most {round(per_word * len(search.left(preconditions)) * THOROUGH):,} trials"
-        return Need(False, f"{fresh.otherwise} The pilot left this in doubt.", {"pilot": THOROUGH}, cost=cost)
+        doubt = "The pilot left this in doubt. A longer one can tell, unless the model is right on the edge."
+        # Another experiment could lose its verdict to a new set-up, and would pay for a try.
+        return Need(False, f"{fresh.otherwise} {doubt}", only(self.lab.name) | {"pilot": THOROUGH}, cost=cost)
 
     def method(self) -> str:
         search = self._search
