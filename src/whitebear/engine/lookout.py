@@ -96,8 +96,9 @@ class Lookout:
 
     def _likely_token(self, logits: Tensor) -> int | None:
         """None if the model is unsure, or ends its turn."""
-        probability, token = logits.float().softmax(-1).max(-1)
-        return int(token) if probability >= LIKELY and int(token) not in self.stops else None
+        probabilities = logits.float().softmax(-1).cpu().numpy()  # on a CPU, torch's argmax is ten times slower
+        token = int(probabilities.argmax())
+        return token if probabilities[token] >= LIKELY and token not in self.stops else None
 
     def _is_plain(self, opening: str) -> bool:
         """Whether a reply that starts so can no longer open with a mark."""

@@ -1,13 +1,14 @@
 """Faster matrix products on the CPU, with the same arithmetic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache, partial
-from typing import TypeGuard
+from types import SimpleNamespace
+from typing import Any, TypeGuard
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding_bag, silu
 
 from whitebear.engine.model.residual import Network, patched
 from whitebear.engine.model.room import free_memory
@@ -23,10 +24,10 @@ def cpu_has_bfloat16() -> bool:
     return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
 
 
-def onednn(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def onednn(x: Tensor, weight: Tensor, bias: Tensor | None, then: str = "none") -> Tensor:
     if not x.numel():
         return x.new_empty(*x.shape[:-1], weight.shape[0])
-    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, then, [], "")
 
 
 def _pack(weight: Tensor) -> Tensor:
@@ -38,7 +39,9 @@ def has_onednn(packed: bool = False) -> bool:
     """Its operators are private to torch, so any release may drop them or change their arguments."""
     ones = torch.ones(1, 2)
     try:
-        return onednn(ones, _pack(ones) if packed else ones, torch.ones(1)).tolist() == [[3]]
+        weight = _pack(ones) if packed else ones
+        product = onednn(ones, weight, torch.ones(1))
+        return torch.ops.mkldnn._linear_pointwise.binary(ones, product, weight, None, "mul").tolist() == [[6]]
     except (AttributeError, RuntimeError, TypeError):
         return False
 
@@ -53,9 +56,9 @@ def _lines(matrices: int, queries: int, height: int) -> Tensor:
     return torch.arange(matrices * height, dtype=torch.int32).view(matrices, height).repeat_interleave(queries, 0)
 
 
-def rowwise(x: Tensor, y: Tensor, one_token: bool) -> Tensor:
-    """x @ y, for many small matrices."""
-    if not one_token or x.device.type != "cpu":
+def narrow_product(x: Tensor, y: Tensor) -> Tensor:
+    """x @ y, for many matrices x of a few lines each."""
+    if x.device.type != "cpu":
         return x @ y
     # With so few lines in x, a CPU's matrix product spends its time on setting up. Weighted sums of y's lines do not.
     lines = _lines(x.shape[:-2].numel(), *x.shape[-2:])
@@ -77,7 +80,36 @@ def _packed_linear(layer: nn.Linear, packed: Tensor, x: Tensor) -> Tensor:
     return onednn(x, packed, layer.bias)
 
 
-def _is_plain(layer: nn.Module) -> TypeGuard[nn.Linear]:
+def _gated(mlp: Any, packed: Mapping[nn.Module, Tensor], x: Tensor) -> Tensor:
+    """down(silu(gate(x)) × up(x)), with the two steps between the products done inside them."""
+    if not x.numel():
+        return x
+    gate, up = (packed.get(layer, layer.weight) for layer in (mlp.gate_proj, mlp.up_proj))
+    opened = onednn(x, gate, mlp.gate_proj.bias, "swish")
+    return mlp.down_proj(torch.ops.mkldnn._linear_pointwise.binary(x, opened, up, mlp.up_proj.bias, "mul"))
+
+
+@cache
+def _computes_gated(source: Any) -> bool:
+    """Whether this `forward` is that formula. Some with the same layers also scale or clamp what passes between."""
+    layers = {name: partial(torch.mul, other=2.0) for name in ("gate_proj", "up_proj", "down_proj")}
+    x = torch.linspace(-99, 99, 12).view(1, 3, 4)
+    try:
+        return torch.equal(source(SimpleNamespace(**layers, act_fn=silu), x), silu(2 * x) * x * 4)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def _is_gated(mlp: Any) -> bool:
+    layers = [getattr(mlp, name, None) for name in ("gate_proj", "up_proj")]
+    if not all(_is_plain(layer) and working_dtype(layer.weight) == layer.weight.dtype for layer in layers):
+        return False
+    is_silu = type(getattr(mlp, "act_fn", None)).__name__ in ("SiLU", "SiLUActivation")
+    is_hooked = any(part._forward_hooks or part._forward_pre_hooks for part in mlp.children())
+    return is_silu and not is_hooked and "forward" not in vars(mlp) and _computes_gated(type(mlp).forward)
+
+
+def _is_plain(layer: Any) -> TypeGuard[nn.Linear]:
     plain = type(layer) is nn.Linear and type(layer.weight) is nn.Parameter and "forward" not in vars(layer)
     return plain and layer.weight.device.type == "cpu"
 
@@ -96,6 +128,8 @@ def fast_products(network: Network) -> Iterator[None]:
     if network.packed is None:
         network.packed = _packed_copies(layers)
     with ExitStack() as stack:
+        for mlp in filter(_is_gated, network.model.modules() if layers else ()):
+            stack.enter_context(patched(mlp, "forward", partial(_gated, mlp, network.packed)))
         for layer in layers:
             if layer in network.packed:
                 product = partial(_packed_linear, layer, network.packed[layer])

@@ -112,6 +112,21 @@ class Network:
             yield
 
     @contextmanager
+    def finishing(self, tokens: Callable[[Tensor], Tensor]) -> Iterator[None]:
+        """The last block's MLP computes only these tokens of the one row. No later block reads the others."""
+        mlp = getattr(self.blocks[-1], "mlp", None)
+        if mlp is None or not hasattr(mlp, "down_proj"):
+            yield
+            return
+        whole = mlp.forward
+
+        def forward(x: Tensor) -> Tensor:
+            return torch.zeros_like(x).index_copy_(1, tokens(x), whole(x.index_select(1, tokens(x))))
+
+        with patched(mlp, "forward", forward):
+            yield
+
+    @contextmanager
     def evaluating(self) -> Iterator[None]:
         """The model as it is meant to run, with dropout off. Afterwards it is as the user had it."""
         training = [module for module in self.model.modules() if module.training]

@@ -6,12 +6,14 @@ from pathlib import Path
 import psutil
 
 GROUPS, LIMITS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+sharers = 1
+"""How many processes, such as Ray's workers, may each see the same free memory and take their part at once."""
 
 
 def free_memory() -> int:
     """Bytes. A container or a Slurm job sees the whole machine's memory, but is killed at its own limit."""
     used = psutil.Process().memory_info().rss
-    return min([psutil.virtual_memory().available, *(max(limit - used, 0) for limit in _limits())])
+    return min([psutil.virtual_memory().available, *(max(limit - used, 0) for limit in _limits())]) // sharers
 
 
 def _limits() -> Iterator[int]:

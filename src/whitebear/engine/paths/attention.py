@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
-from whitebear.engine.model.kernels import rowwise, working_dtype
+from whitebear.engine.model.kernels import narrow_product, working_dtype
 from whitebear.engine.model.residual import patched
 from whitebear.engine.paths.memory import Index, Pair
 
@@ -102,7 +102,7 @@ class Attention:
             parts.append(masked(_by_head(queries, prefix_keys), -prefix_keys.shape[-1]))
         if s_aux is not None:  # attention sinks: one more logit for each head, with no value
             parts.append(s_aux.to(keys.dtype).view(len(queries), 1, -1, 1, 1).expand(*queries.shape[:-1], 1))
-        weights = torch.cat(parts, -1).softmax(-1).to(values.dtype).split([part.shape[-1] for part in parts], -1)
+        weights = torch.cat(parts, -1).float().softmax(-1).to(values.dtype).split([p.shape[-1] for p in parts], -1)
 
         mixed = _by_row(weights[0], values)
         if self.prefix:
@@ -114,7 +114,7 @@ class Attention:
 
     def _grid(self, query: Tensor, key: Tensor) -> Tensor:
         """From [query heads, N, d] to a copy in the keys' dtype: [kv heads, R, query heads of each, T, d]."""
-        shape = self.slots.beside(query).shape
+        shape = self.slots.shape
         if self.place is not None:
             padded = query.new_zeros(len(query), shape.numel(), query.shape[-1])
             query = padded.index_copy_(1, self.place.beside(query), query)
@@ -130,7 +130,8 @@ def _score_dtype(query: Tensor, key: Tensor, scaling: float) -> torch.dtype:
 
 def _by_row(x: Tensor, own: Tensor) -> Tensor:
     """[heads, rows, group, T, a] @ [rows, heads, a, b]."""
-    product = rowwise(x.transpose(0, 1).flatten(2, 3), own, one_token=x.shape[3] == 1)
+    lines = x.transpose(0, 1).flatten(2, 3)
+    product = narrow_product(lines, own) if x.shape[3] == 1 else lines @ own
     return product.view(len(own), len(x), *x.shape[2:4], -1).transpose(0, 1)
 
 

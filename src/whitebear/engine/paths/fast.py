@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from whitebear.engine.model.residual import Done, Network
 from whitebear.engine.paths.attention import Attention, Unsupported, attending
-from whitebear.engine.paths.memory import Index, Pair, PromptMemory, ReplyMemory
+from whitebear.engine.paths.memory import Index, Pair, Places, PromptMemory, ReplyMemory
 from whitebear.engine.paths.rows import Reading, Row, add, median_norm, reply_deltas, shared_prefix
 
 # Tokens in one forward call. On a CPU, larger activations fall out of the cache for no gain.
@@ -104,7 +104,8 @@ class FastBatch:
                 for index, row in enumerate(rows):
                     if row.edits and row.edits[0].layer == cut:
                         norms[index] = median_norm(hidden[below[index, self._slots(index, 0)]])
-                hidden = self._inject(hidden[below[owned]], cut, owned, nodes)
+                hidden = _in_order(hidden, below[owned])
+                self._inject(hidden, cut, owned, nodes)
             hidden = self._segment(hidden, cut, stop, owned, nodes, (nodes[reads], residual), nodes[wanted])
             below = nodes
 
@@ -136,14 +137,13 @@ class FastBatch:
             numbers[index, slots] = [seen.setdefault((n, name), len(seen) + 1) for n in numbers[index, slots].tolist()]
         return numbers
 
-    def _inject(self, hidden: Tensor, layer: int, owned: np.ndarray, nodes: np.ndarray) -> Tensor:
-        edited = hidden.float()
+    def _inject(self, hidden: Tensor, layer: int, owned: np.ndarray, nodes: np.ndarray) -> None:
         for index, which in self._edits(layer):
             slots = self._slots(index, which)
             mine = nodes[index, slots][owned[index, slots]]
             if len(mine):
-                edited[mine[0] : mine[-1] + 1] += self.rows[index].edits[which].delta.to(hidden.device)
-        return edited.to(hidden.dtype)
+                edited = hidden[mine[0] : mine[-1] + 1]
+                edited.copy_(add(edited, self.rows[index].edits[which].delta))
 
     def _segment(
         self,
@@ -179,7 +179,12 @@ class FastBatch:
 
             ids, at = tokens[None, first:last], positions[None, first:last]
             layers = range(max(cut, 0), min(stop + 1, depth))
-            with self.network.skipping(cut + 1), attending(self.network.config, attention):
+            needed = np.union1d(keep, read_nodes[here] - first)
+            with (
+                self.network.skipping(cut + 1),
+                self.network.finishing(Index(needed).beside),
+                attending(self.network.config, attention),
+            ):
                 result = self.network.forward(ids, at, visit, layers, (0, keep), use_cache=False)
             self.windowed |= attention.windowed
             if result is not None:
@@ -189,13 +194,15 @@ class FastBatch:
             compute(*chunk)
         if stop < depth:
             return torch.cat(outputs)
-        return torch.cat(outputs)[back].float() if outputs else torch.empty(0, 0)
+        return _in_order(torch.cat(outputs), back).float() if outputs else torch.empty(0, 0)
 
     def _chunks(self, owned: np.ndarray, nodes: np.ndarray) -> Iterator[tuple[int, int, Attention]]:
         """Whole rows at a time. A row shares nodes only with earlier rows, which have then been computed."""
-        counts, device, table, ends = owned.sum(1), self.network.device, Index(nodes), self.lengths
+        counts, device, ends = owned.sum(1), self.network.device, self.lengths
         pieces = -(-int(counts.sum()) // CHUNK.get(device.type, DEFAULT_CHUNK))
         piece = (counts.cumsum() - 1) * pieces // counts.sum()
+        places = self._places(owned, nodes, piece.repeat(counts))
+        table = Index(places[nodes])
         for number in np.unique(piece):
             rows = np.flatnonzero((piece == number) & (counts > 0))
             first, last = int(counts[: rows[0]].sum()), int(counts[: rows[-1] + 1].sum())
@@ -204,12 +211,19 @@ class FastBatch:
             lines = [(row, at) for row in rows for at in range(ends[row] - counts[row], ends[row], width)]
             owner, starts = np.array(lines).T
             slots, last_slot = starts[:, None] + np.arange(width), ends[owner, None] - 1
-            seen = Index(nodes[owner, : ends[rows].max()])
-            remember = partial(self.prompts.remember, table, int(counts.sum()), first, seen)
+            new, seen = Index(places[first:last]), Index(places[nodes[owner, : ends[rows].max()]])
+            remember = partial(self.prompts.remember, Places(int(places.max()) + 1, new, seen, table))
             # Padding queries repeat their row's last slot, and are dropped.
             used = slots <= last_slot
             place = None if used.all() else Index(np.flatnonzero(used))
             yield first, last, self._attention(Index(np.minimum(slots, last_slot)), place, remember)
+
+    def _places(self, owned: np.ndarray, nodes: np.ndarray, chunks: np.ndarray) -> np.ndarray:
+        """Where each node's keys are stored. Those that no other row or reply will read make way for the next chunk."""
+        kept = np.full(len(chunks), any(row.room for row in self.rows))
+        kept[nodes[self.valid & ~owned]] = True
+        within_chunk = np.arange(len(chunks)) - np.searchsorted(chunks, chunks)
+        return np.where(kept, kept.cumsum() - 1, kept.sum() + within_chunk)
 
     @cached_property
     def replies(self) -> ReplyMemory:
@@ -237,6 +251,10 @@ class FastBatch:
             )
         self.lengths[order] += 1
         return result.logits[0]
+
+
+def _in_order(x: Tensor, order: np.ndarray) -> Tensor:
+    return x if np.array_equal(order, np.arange(len(x))) else x.index_select(0, Index(order).beside(x))
 
 
 def _width(counts: np.ndarray) -> int:

@@ -19,7 +19,7 @@ class Index:
     """Moved once for all blocks: an index that is still on the host makes an accelerator wait at each use."""
 
     def __init__(self, numbers: np.ndarray) -> None:
-        self._host = torch.from_numpy(numbers)
+        self._host, self.shape = torch.from_numpy(numbers), torch.Size(numbers.shape)
         self._copies: dict[torch.device, Tensor] = {}
 
     def beside(self, other: Tensor) -> Tensor:
@@ -42,23 +42,30 @@ class _Nodes:
         return embedding(lines, self.keys.flatten(0, 1)).mT, embedding(lines, self.values.flatten(0, 1))
 
 
+@dataclass(frozen=True)
+class Places:
+    """Where nodes lie in a store of `size`: those of one forward call, those that it has `seen`, and each row's."""
+
+    size: int
+    new: Index
+    seen: Index
+    table: Index
+
+
 class PromptMemory:
     """Each distinct token state (node) is stored once, however many rows share it."""
 
     def __init__(self) -> None:
         self.layers: dict[nn.Module, _Nodes] = {}
 
-    def remember(
-        self, table: Index, total: int, first: int, seen: Index, module: nn.Module, key: Tensor, value: Tensor
-    ) -> Pair:
-        """Store the nodes from `first` on, of the `total` that `table` names. Gives those that `seen` names."""
+    def remember(self, places: Places, module: nn.Module, key: Tensor, value: Tensor) -> Pair:
         if module not in self.layers:
-            keys, values = (x.new_empty(total, *x.shape[1:]) for x in (key, value))
-            self.layers[module] = _Nodes(keys, values, table.beside(key))
+            keys, values = (x.new_empty(places.size, *x.shape[1:]) for x in (key, value))
+            self.layers[module] = _Nodes(keys, values, places.table.beside(key))
         nodes = self.layers[module]
-        nodes.keys[first : first + len(key)] = key
-        nodes.values[first : first + len(value)] = value
-        return nodes.at(seen.beside(key))
+        nodes.keys.index_copy_(0, places.new.beside(key), key)
+        nodes.values.index_copy_(0, places.new.beside(key), value)
+        return nodes.at(places.seen.beside(key))
 
     def take(self) -> Iterator[tuple[nn.Module, Pair]]:
         """A whole copy for each row. The nodes are freed block by block, so the two are never both held."""

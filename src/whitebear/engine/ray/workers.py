@@ -15,8 +15,7 @@ import torch
 
 from whitebear.engine.batching import BatchingEngine, Budget
 from whitebear.engine.interface import Tensors, Testable, Watch
-from whitebear.engine.model import kernels
-from whitebear.engine.model.room import free_memory
+from whitebear.engine.model import room
 from whitebear.engine.paths.selfcheck import Check
 from whitebear.engine.ray.cluster import connect, places
 from whitebear.errors import WhitebearError
@@ -47,9 +46,9 @@ class Ready:
 class Worker:
     """`subject_class` is Subject, whose module imports this one."""
 
-    def __init__(self, subject_class: Any, settings: ModelSettings, threads: int, workers: int) -> None:
+    def __init__(self, subject_class: Any, settings: ModelSettings, threads: int, sharers: int) -> None:
         torch.set_num_threads(threads)
-        kernels.PACKED_SHARE /= workers  # they may all start at once on one machine, and see the same free memory
+        room.sharers = sharers
         self.subject_class, self.settings = subject_class, settings
         self.subject: Any = None
 
@@ -79,16 +78,14 @@ class Pool(BatchingEngine):
         threads = reserved["num_cpus"] or max(torch.get_num_threads() // count, 1)
         actor = ray.remote(scheduling_strategy="SPREAD", **reserved)(Worker)
         alone = settings.model_copy(update=dict.fromkeys(SPREADING))
-        self._start = lambda: actor.remote(subject_class, alone, threads, count)
+        sharers = -(-count // len(nodes))
+        self._start = lambda: actor.remote(subject_class, alone, threads, sharers)
         self.workers = [self._start() for _ in range(count)]
         started = [self.verified(self.get(call)) for call in [worker.ready.remote() for worker in self.workers]]
         # Workers on unlike hardware may take different paths, and the batches must suit them all.
         first = min(started, key=lambda ready: ready.path.mixes_lengths)
         self.path, self.checks, self._identity = first.path, first.checks, first.identity
         self.budget = replace(first.budget, total=min(ready.budget.total for ready in started))
-        if self.info.device == "cpu" and not settings.ray_address:  # they draw on one memory
-            while self.budget.total > 1 and self.budget.total * count > free_memory() // 2:
-                self.budget = replace(self.budget, total=self.budget.total // 2)
 
     @property
     def identity(self) -> Identity:
