@@ -39,9 +39,18 @@ class Conversation:
     turns: tuple[Turn, ...]
     spans: tuple[Span, ...] = ()
 
+    @classmethod
+    def plain(cls, text: str) -> "Conversation":
+        """A text that the model reads as it is, with no chat template."""
+        return cls((Turn("text", text),))
+
+    @property
+    def is_plain(self) -> bool:
+        return self.turns[0].role == "text"
+
     @property
     def question(self) -> str:
-        return next(turn.text for turn in reversed(self.turns) if turn.role == "user")
+        return next(turn.text for turn in reversed(self.turns) if turn.role in ("user", "text"))
 
     def with_span(self, name: str, start: Place, end: Place | None = None) -> "Conversation":
         return replace(self, spans=(*self.spans, Span(name, start, end)))

@@ -9,6 +9,8 @@ import numpy as np
 
 from whitebear.conversation import Conversation
 from whitebear.digests import digest
+from whitebear.errors import InputError
+from whitebear.interventions import ANSWER, Component, Injection, Paired, Patch, Projection
 
 Rubric = Literal["detection", "open", "choice", "intent", "copy"]
 Grade = dict[str, Any]
@@ -56,21 +58,6 @@ def certain(grade: Grade) -> Grade:
     if rests_on_doubt and "success" not in doubtful:
         doubtful.append("success")
     return grade | dict.fromkeys(doubtful) | {"doubtful": doubtful}
-
-
-@dataclass(frozen=True, slots=True)
-class Injection:
-    """Add `strength × vectors[vector][layer]` to the output of block `layer`, on the tokens of `span`."""
-
-    vector: str
-    layer: int
-    strength: float
-    span: str = "inject"
-
-    def __post_init__(self) -> None:
-        # 4 and 4.0 must give the same trial id.
-        object.__setattr__(self, "layer", int(self.layer))
-        object.__setattr__(self, "strength", float(self.strength))
 
 
 def base_of(name: str) -> str:
@@ -123,6 +110,10 @@ class Readout:
         """The vectors that it compares activations with."""
         return ()
 
+    @property
+    def read_components(self) -> tuple[Component, ...]:
+        return ()
+
     def read_layers(self, blocks: int) -> tuple[int, ...]:
         """The layer of each row of its arrays, in a model of so many blocks."""
         return ()
@@ -140,7 +131,8 @@ class Begun:
 class Reply(Readout):
     """Sample a reply and grade it by `rubric`. `options` are the ten words, or the sentence to copy.
 
-    It goes on from what was `begun`, which counts toward `max_tokens`.
+    It goes on from what was `begun`, which counts toward `max_tokens`. For each of the layers that it `records`, it
+    also reads an array such as `block 9`, [tokens, width]: the residual on each token of the reply.
     """
 
     max_tokens: int
@@ -148,6 +140,11 @@ class Reply(Readout):
     rubric: Rubric | None = None
     options: tuple[str, ...] = ()
     begun: Begun = Begun()
+    records: tuple[int, ...] = ()
+
+    @property
+    def read_components(self) -> tuple[Component, ...]:
+        return tuple(Component("block", layer) for layer in self.records)
 
     @property
     def reply_tokens(self) -> int:
@@ -167,6 +164,13 @@ class Answers(Readout):
     """Read the log-probability that the reply opens with each answer, summed over case and leading space."""
 
     options: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class NextTokens(Readout):
+    """Read the log-probability that each of these very tokens comes next."""
+
+    ids: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -215,12 +219,63 @@ class Cosines(Readout):
         return tuple(range(blocks))
 
 
+@dataclass(frozen=True)
+class Outputs(Readout):
+    """Read an array for each component, named as in `head 9.6`: [tokens, size], on `span` or the last token."""
+
+    components: tuple[Component, ...]
+    span: str | None = None
+
+    @property
+    def read_span(self) -> str | None:
+        return self.span
+
+    @property
+    def read_components(self) -> tuple[Component, ...]:
+        return self.components
+
+
+@dataclass(frozen=True)
+class Attends(Readout):
+    """Read `attention`, [heads, tokens]: each head's weight on the tokens of `to`, or on all of the prompt.
+
+    It is the mean over the queries of `span`, or that of the last token.
+    """
+
+    heads: tuple[Component, ...]
+    span: str | None = None
+    to: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.heads or any(each.kind != "head" for each in self.heads):
+            raise InputError("attention is read from one or more heads, such as 9.6.")
+
+    @property
+    def read_span(self) -> str | None:
+        return self.span
+
+    @property
+    def read_components(self) -> tuple[Component, ...]:
+        return self.heads
+
+
+@dataclass(frozen=True)
+class Lens(Readout):
+    """Read `lens`, [layers, options]: the log-probability of each option's first token, were that layer the last."""
+
+    options: tuple[str, ...]
+
+    def read_layers(self, blocks: int) -> tuple[int, ...]:
+        return tuple(range(blocks))
+
+
 @dataclass(frozen=True, slots=True)
 class Trial:
     """One conversation, what is injected into it and what is read out.
 
     `concept` is what the reply is graded against. Trials that are otherwise equal differ in `repeat`.
     `tags` are the experiment's own labels, such as which wording was used; they come back as columns.
+    `patches` apply in order, after the injections.
     """
 
     arm: str
@@ -230,16 +285,32 @@ class Trial:
     injections: tuple[Injection, ...] = ()
     repeat: int = 0
     tags: Mapping[str, str | int | float] = field(default_factory=dict)
+    patches: tuple[Patch | Projection, ...] = ()
+
+    @property
+    def paired(self) -> list[Paired]:
+        """The other passes that its patches take values from."""
+        return list(dict.fromkeys(each.to for each in self.patches if isinstance(each, Patch) and each.to))
+
+    @property
+    def components(self) -> list[Component]:
+        """Those that it patches or reads."""
+        found = list(self.readout.read_components)
+        for each in self.patches:
+            found += each.components if isinstance(each, Patch) else [Component("block", each.layer)]
+        return found
 
     @property
     def vector_names(self) -> tuple[str, ...]:
-        return (*(injection.vector for injection in self.injections), *self.readout.vector_names)
+        injections = [*self.injections, *(each for paired in self.paired for each in paired.injections)]
+        projected = [each.vector for each in self.patches if isinstance(each, Projection)]
+        return (*(injection.vector for injection in injections), *projected, *self.readout.vector_names)
 
     @property
     def span_names(self) -> list[str]:
-        """The spans that are injected, then any that is read."""
-        read = [self.readout.read_span] if self.readout.read_span else []
-        return [injection.span for injection in self.injections] + read
+        """The marked spans that are injected, then any that are patched or read."""
+        spans = [*(each.span for each in self.injections), *(each.span for each in self.patches)]
+        return [span for span in (*spans, self.readout.read_span) if span and span != ANSWER]
 
 
 @dataclass(frozen=True, slots=True)
@@ -261,6 +332,7 @@ class ModelInfo:
 
     `revision` is its commit on the hub. `adapter` is an adapter's commit or digest, and `template` a digest.
     An injection changes later tokens only at layers below `reach`: above it no block reads earlier tokens anew.
+    `heads` is the number of attention heads in a layer.
     """
 
     name: str
@@ -273,6 +345,7 @@ class ModelInfo:
     reach: int
     width: int
     template: str | None
+    heads: int | None = None
 
 
 @dataclass(frozen=True)
@@ -283,10 +356,23 @@ class Prompt:
     tokens: tuple[str, ...]
     spans: Mapping[str, tuple[int, int | None]]
 
+    def bounds(self, span: str | None) -> tuple[int, int | None]:
+        """Where a span starts and ends. With no span, that is all of the prompt and the reply."""
+        if span is None:
+            return 0, None
+        if span == ANSWER:
+            return len(self.ids) - 1, None
+        if span not in self.spans:
+            raise InputError(f"the prompt {''.join(self.tokens)[-60:]!r} has no span {span!r}.")
+        return self.spans[span]
+
 
 @dataclass(frozen=True)
 class Result:
-    """What the engine read. Fields that the readout does not ask for stay None."""
+    """What the engine read. Fields that the readout does not ask for stay None.
+
+    `paired` has the prompt of each of the trial's paired passes.
+    """
 
     prompt: Prompt
     reply_ids: tuple[int, ...] | None = None
@@ -298,6 +384,7 @@ class Result:
     kl: float | None = None
     norm_share: float | None = None
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
+    paired: tuple[Prompt, ...] = ()
 
 
 @dataclass(frozen=True)

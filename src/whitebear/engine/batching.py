@@ -13,8 +13,9 @@ from whitebear.engine.model.residual import Network
 from whitebear.engine.model.room import free_memory
 from whitebear.engine.paths.selfcheck import Check, ForwardPath
 from whitebear.engine.readouts import positions, stems
-from whitebear.engine.sharing import common_length
-from whitebear.records import Answers, Divergence, Job, Reply, Trial
+from whitebear.engine.sharing import common_length, patched_bounds
+from whitebear.errors import InputError
+from whitebear.records import Answers, Attends, Divergence, Job, NextTokens, Prompt, Reply, Trial
 
 # A CPU's products are at full rate well before this; more rows would only put more work at risk in a kill.
 MAX_ROWS = {"cpu": 256}
@@ -24,7 +25,10 @@ GIB = 2**30
 
 @dataclass(frozen=True)
 class Budget:
-    """Bytes: for a batch, a token's keys and values, a position's logits, its residuals, and a row's other state."""
+    """Bytes: for a batch, a token's keys and values, a position's logits, its residuals, and a row's other state.
+
+    `weights` is for one block's attention between two tokens.
+    """
 
     total: int
     token: int
@@ -32,6 +36,7 @@ class Budget:
     residual: int
     state: int
     rows: int
+    weights: int
 
 
 def _steady(free: int) -> int:
@@ -56,6 +61,7 @@ def budget_for(network: Network, path: ForwardPath) -> Budget:
         4 * depth * network.width,
         path.state_bytes(),
         MAX_ROWS.get(device.type, DEFAULT_MAX_ROWS),
+        3 * 4 * (network.heads or 0),
     )
 
 
@@ -63,7 +69,7 @@ def budget_for(network: Network, path: ForwardPath) -> Budget:
 class _Size:
     """What one trial takes. Only trials of one `kind` share a batch; the first `clean` tokens can be shared."""
 
-    kind: tuple[int, int]
+    kind: tuple[int, ...]
     ids: tuple[int, ...]
     clean: int
     length: int
@@ -74,23 +80,39 @@ class _Size:
 def _size_of(trial: Trial, chat: Chat, budget: Budget, mixes_lengths: bool) -> _Size:
     prompt, readout = chat.prompt_of(trial), trial.readout
     read = positions(prompt, readout.read_span)
-    clean = min([read.start, *(prompt.spans[injection.span][0] for injection in trial.injections)])
-    kind, rows = (0, 0), 1
-    more = readout.reply_tokens
+    patched = [start for start, _, _ in patched_bounds(trial, chat)]
+    clean = min([read.start, *patched, *(prompt.bounds(injection.span)[0] for injection in trial.injections)])
+    others = chat.paired_prompts(trial)
+    kind: tuple[int, ...] = (0,)
+    rows, more = 1, readout.reply_tokens
     match readout:
         case Reply(begun=begun):
-            kind = (1, 0 if mixes_lengths else len(prompt.ids) + len(begun.ids))
-            extra = budget.logits
+            kind = (
+                (1,) if mixes_lengths else (1, len(prompt.ids) + len(begun.ids), *_one_length(others, len(begun.ids)))
+            )
+            extra = budget.logits + bool(readout.records) * more * budget.residual
         case Answers():
             lengths = [len(stem) for stem in stems(chat, readout)]
             more, rows = max(lengths), len(lengths)
             extra = (sum(lengths) + rows) * budget.logits
-        case Divergence():
+        case Divergence() | NextTokens():
             extra = len(read) * budget.logits
+        case Attends():
+            kind, clean, extra = (2,), 0, len(prompt.ids) ** 2 * budget.weights
         case _:
-            extra = len(read) * budget.residual
-    chat.fit(prompt, more)
-    return _Size(kind, prompt.ids, clean, len(prompt.ids) + more, rows, extra)
+            extra = len(read) * budget.residual * (2 if readout.read_components else 1)
+    for each in (prompt, *others):
+        chat.fit(each, more)
+    # A paired pass has keys and values of its own, and a tape of heads and MLPs that is at most twice the residual.
+    extra += len(others) * rows * (len(prompt.ids) + more - min(patched, default=0)) * 2 * budget.residual
+    return _Size(kind, prompt.ids, clean, len(prompt.ids) + more, rows * (1 + len(others)), extra)
+
+
+def _one_length(others: Sequence[Prompt], begun: int) -> list[int]:
+    lengths = sorted({len(other.ids) + begun for other in others})
+    if len(lengths) > 1:
+        raise InputError("on this model, the passes that are paired with a sampled reply must be of one length.")
+    return lengths
 
 
 def batches(trials: Sequence[Trial], chat: Chat, budget: Budget, mixes_lengths: bool) -> Iterator[list[int]]:
@@ -102,6 +124,8 @@ def batches(trials: Sequence[Trial], chat: Chat, budget: Budget, mixes_lengths: 
             sizes[index].kind,
             sizes[index].ids,
             [(i.layer, i.vector, i.strength) for i in trials[index].injections],
+            [(i.layer, i.vector, i.strength) for each in trials[index].paired for i in each.injections],
+            [each.span or "" for each in trials[index].patches],
         )
 
     batch: list[int] = []

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -62,6 +63,8 @@ class Chat:
         return [token for token in tokens if _BRACKETED.fullmatch(token) and token not in used]
 
     def render(self, turns: Sequence[Turn], thinks: bool = False) -> str:
+        if turns[0].role == "text":
+            return turns[0].text
         prefill = ""
         if turns[-1].role == "assistant":
             turns, prefill, thinks = turns[:-1], turns[-1].text, False
@@ -76,19 +79,25 @@ class Chat:
             return self.prompt(trial.conversation, True)
         return self.prompt(trial.conversation)
 
+    def paired_prompts(self, trial: Trial) -> tuple[Prompt, ...]:
+        conversations = (each.conversation or trial.conversation for each in trial.paired)
+        return tuple(self.prompt_of(replace(trial, conversation=each)) for each in conversations)
+
     def _prompt(self, conversation: Conversation, thinks: bool = False) -> Prompt:
         # A mark inside each quoted control token hides it from the template, and says where to keep it as text.
         quoted = {
             (index, match.start() + 1)
             for index, turn in enumerate(conversation.turns)
             for match in self._quoted.finditer(turn.text)
+            if not conversation.is_plain  # which may spell out a start token
         }
         text, at = self._marked(conversation.turns, quoted, thinks)
         if edges := {place for span in conversation.spans for place in (span.start, span.end) if place} - {START}:
             again, at = self._marked(conversation.turns, quoted | edges, thinks)
             if again != text or not edges <= at.keys():
                 raise InputError("the model's chat template rewrites a turn that holds a span. Move the span.")
-        ids, offsets = self._encode(text, [at[place] for place in quoted if place in at])
+        is_bare = conversation.is_plain or not self.templated
+        ids, offsets = self._encode(text, [at[place] for place in quoted if place in at], is_bare)
         spans = {}
         for span in conversation.spans:
             first = 0 if span.start == START else sum(end <= at[span.start] for _, end in offsets)
@@ -112,10 +121,9 @@ class Chat:
             raise InputError("the model's chat template repeats a turn that holds a span. Move the span.")
         return "".join(parts[::2]), at
 
-    def _encode(self, text: str, quoted: list[int]) -> tuple[list[int], Offsets]:
-        encoded = self.tokenizer(
-            text, add_special_tokens=not self.templated, return_offsets_mapping=True, verbose=False
-        )
+    def _encode(self, text: str, quoted: list[int], is_bare: bool) -> tuple[list[int], Offsets]:
+        """A template writes its own start token. A text that `is_bare` gets the tokenizer's."""
+        encoded = self.tokenizer(text, add_special_tokens=is_bare, return_offsets_mapping=True, verbose=False)
         ids: list[int] = []
         offsets: Offsets = []
         for id, (start, end) in zip(encoded["input_ids"], encoded["offset_mapping"], strict=True):
@@ -123,16 +131,16 @@ class Chat:
             if id in self.control and done and not end:
                 continue  # an end token that the tokenizer puts after any text
             if id in self.control and any(start < place <= end for place in quoted):
-                pieces = self._plain(text[start:end])
+                pieces = self.ids_within_line(text[start:end])
                 if id in pieces:  # only special tokens are split on request, and thinking marks often are not
                     cut = text.index(self.control[id], start) + 1
-                    pieces = self._plain(text[start:cut]) + self._plain(text[cut:end])
+                    pieces = self.ids_within_line(text[start:cut]) + self.ids_within_line(text[cut:end])
             # Some tokenizers leave spaces out of their offsets: a token also owns the gap before it.
             ids += pieces
             offsets += [(min(start, done), max(end, done))] * len(pieces)
         return ids, offsets
 
-    def _plain(self, text: str) -> list[int]:
+    def ids_within_line(self, text: str) -> list[int]:
         """Ids for text within a line. It is put after a line break, so that the tokenizer adds no leading space."""
         anchor, both, alone = self.tokenizer(
             ["\n", "\n" + text, text], add_special_tokens=False, split_special_tokens=True
@@ -142,7 +150,7 @@ class Chat:
     def _spellings(self, answer: str) -> tuple[tuple[int, ...], ...]:
         """The ways to open a reply with `answer`, as token ids. None extends another, so they can be summed."""
         cases = {answer} if len(answer) == 1 else {answer, answer.lower(), answer[0].upper() + answer[1:]}
-        found = {tuple(self._plain(space + case)) for case in cases for space in ("", " ")}
+        found = {tuple(self.ids_within_line(space + case)) for case in cases for space in ("", " ")}
         return tuple(sorted(a for a in found if not any(a != b and a[: len(b)] == b for b in found)))
 
     def end_of_turn(self) -> set[int]:

@@ -30,6 +30,11 @@ class Engine(ABC):
     @abstractmethod
     def identity(self) -> Identity: ...
 
+    @property
+    def has_components(self) -> bool:
+        """Whether its heads and MLPs can be patched and read. Whole blocks always can."""
+        return False
+
     @abstractmethod
     def run(
         self, jobs: Sequence[Job], vectors: Tensors, watch: Watch | None = None

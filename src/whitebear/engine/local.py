@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from whitebear.engine.attending import attention_of
 from whitebear.engine.batching import BatchingEngine, budget_for
 from whitebear.engine.chat import Chat
 from whitebear.engine.interface import Tensors, Watch
@@ -17,13 +18,14 @@ from whitebear.engine.model.fingerprint import identity_of
 from whitebear.engine.model.hardware import release_memory
 from whitebear.engine.model.kernels import fast_products
 from whitebear.engine.model.residual import Network
-from whitebear.engine.paths.rows import Batch
-from whitebear.engine.paths.selfcheck import ForwardPath, choose_path
-from whitebear.engine.readouts import result_of, rows_for
+from whitebear.engine.paths import pairs
+from whitebear.engine.paths.rows import Reading, Row
+from whitebear.engine.paths.selfcheck import ForwardPath, choose_path, has_components
+from whitebear.engine.readouts import arrays_of, result_of, rows_for
 from whitebear.engine.sampler import sample, stream_of
-from whitebear.errors import WhitebearError
+from whitebear.errors import InputError, WhitebearError
 from whitebear.identity import Identity
-from whitebear.records import Job, Reply, Result
+from whitebear.records import Attends, Job, Reply, Result
 
 _ORDINARY = "The ferry left the harbour a little after dawn, and by noon the coast had faded from sight."
 
@@ -35,10 +37,11 @@ class LocalEngine(BatchingEngine):
 
     def __init__(self, model: Any, chat: Chat) -> None:
         self.network, self.chat = Network(model), chat
+        self._sample = tuple(chat.tokenizer(_ORDINARY)["input_ids"])
         configured = getattr(getattr(model, "generation_config", None), "eos_token_id", None)
         self.stops = chat.end_of_turn() | set(np.ravel([] if configured is None else configured).tolist())
         with self.network.evaluating():
-            self.path, self.checks = choose_path(self.network, tuple(chat.tokenizer(_ORDINARY)["input_ids"]))
+            self.path, self.checks = choose_path(self.network, self._sample)
             self.lookout = Lookout(self.path, chat, self.stops)
             self.lookout.check_model()
             self.budget = budget_for(self.network, self.path)
@@ -47,10 +50,25 @@ class LocalEngine(BatchingEngine):
     def identity(self) -> Identity:
         return identity_of(self.network, self.chat, self.stops)
 
+    @cached_property
+    def has_components(self) -> bool:
+        with self.network.evaluating():
+            return has_components(self.path, self._sample)
+
+    def _require_components(self, jobs: Sequence[Job]) -> None:
+        for component in {component for job in jobs for component in job.trial.components}:
+            if component.kind != "block" and not self.has_components:
+                raise InputError(
+                    f"the blocks of this {self.network.config.model_type} model are not just heads and an MLP that add "
+                    f"to the residual, so {component} cannot be found. Use whole blocks, as in block{component.layer}."
+                )
+            component.require_within(len(self.network.blocks), self.network.heads)
+
     def run(
         self, jobs: Sequence[Job], vectors: Tensors, watch: Watch | None = None
     ) -> Iterator[list[tuple[Job, Result]]]:
         """Out of memory, the batches of these jobs shrink and it goes on. Other jobs may need far less."""
+        self._require_components(jobs)
         waiting, most = deque(self.batches(jobs)), len(jobs)
         while waiting:
             batch = waiting.popleft()
@@ -82,23 +100,56 @@ class LocalEngine(BatchingEngine):
 
     def _compute(self, jobs: Sequence[Job], vectors: Tensors, watch: Watch | None) -> list[Result]:
         groups = [rows_for(job.trial, self.chat, vectors, self.network.device) for job in jobs]
-        replying = isinstance(jobs[0].trial.readout, Reply)
-        rows = [row for group in groups for row in group]
+        readout, rows = jobs[0].trial.readout, [row for group in groups for row in group]
+        if isinstance(readout, Attends):
+            return self._attention(jobs, rows)
         # Equal rows read the same, such as the clean pass of many divergences. Equal replies still differ.
-        rows = rows if replying else list(dict.fromkeys(rows))
-        batch = self.path.start(rows)
-        readings = dict(zip(rows, batch.readings, strict=True))
+        rows = rows if isinstance(readout, Reply) else list(dict.fromkeys(rows))
+        batch, readings = self._start(rows)
         results = [
-            result_of(job.trial, self.chat, vectors, group[0], [readings[row] for row in group])
+            result_of(job.trial, self.chat, self.network, vectors, group[0], [readings[row] for row in group])
             for job, group in zip(jobs, groups, strict=True)
         ]
-        if replying:
+        if isinstance(readout, Reply):
             results = self._decode(batch, jobs, results, watch)
+            del batch  # its keys and values, before the replies are read again
+            results = self._recorded(jobs, rows, results)
         for job, group in zip(jobs, groups, strict=True):
             self.lookout.check_trial(job.trial, group[0], readings[group[0]])
         return results
 
-    def _decode(self, batch: Batch, jobs: Sequence[Job], results: list[Result], watch: Watch | None) -> list[Result]:
+    def _start(self, rows: Sequence[Row]) -> tuple[pairs.Batch, dict[Row, Reading]]:
+        batch = pairs.start(self.path, rows)
+        for index, (row, reading) in enumerate(zip(rows, batch.readings, strict=True)):
+            reading.taped = {str(component): batch.taps.value(index, component) for component in row.taped}
+        return batch, dict(zip(rows, batch.readings, strict=True))
+
+    def _attention(self, jobs: Sequence[Job], rows: Sequence[Row]) -> list[Result]:
+        trials = [job.trial for job in jobs]
+        asked = [(each.readout, self.chat.prompt_of(each)) for each in trials if isinstance(each.readout, Attends)]
+        return [
+            Result(
+                self.chat.prompt_of(trial), arrays=arrays_of(attention=found), paired=self.chat.paired_prompts(trial)
+            )
+            for trial, found in zip(trials, attention_of(self.network, rows, asked), strict=True)
+        ]
+
+    def _recorded(self, jobs: Sequence[Job], rows: Sequence[Row], results: list[Result]) -> list[Result]:
+        """With the residual along each reply that asks for it. To read a reply again gives the states that wrote it."""
+        again = {}
+        for index, (job, row, result) in enumerate(zip(jobs, rows, results, strict=True)):
+            if taped := job.trial.readout.read_components:
+                whole = row.followed_by((result.prompt.ids + (result.reply_ids or ()))[len(row.ids) :])
+                reply = range(len(result.prompt.ids), len(whole.ids))
+                again[index] = replace(whole, logits_at=range(0), room=0, taped=taped, taped_at=reply)
+        readings = self._start(list(dict.fromkeys(again.values())))[1] if again else {}
+        for index, row in again.items():
+            results[index] = replace(results[index], arrays=arrays_of(**readings[row].taped))
+        return results
+
+    def _decode(
+        self, batch: pairs.Batch, jobs: Sequence[Job], results: list[Result], watch: Watch | None
+    ) -> list[Result]:
         asked = [job.trial.readout for job in jobs if isinstance(job.trial.readout, Reply)]
         replies = [list(reply.begun.ids) for reply in asked]
         totals, ended = [reply.begun.logprob for reply in asked], set()

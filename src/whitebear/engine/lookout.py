@@ -48,7 +48,7 @@ class Lookout:
         asked = before_prefill(trial.conversation)
         if isinstance(trial.readout, Reply) and asked is trial.conversation:
             return  # it may think: the reply is split afterwards
-        if hash(asked.turns) in self._cleared:
+        if asked.is_plain or hash(asked.turns) in self._cleared:
             return
         prompt = self.chat.prompt(asked)
         if (start := len(prompt.ids) - 1) in row.logits_at:

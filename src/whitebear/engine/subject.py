@@ -57,6 +57,7 @@ class Subject:
             reach=architecture.reach_of(text),
             width=text.hidden_size,
             template=self._template_name(),
+            heads=architecture.heads_of(text),
         )
 
     def _template_name(self) -> str | None:

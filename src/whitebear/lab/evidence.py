@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from whitebear.digests import digest
+from whitebear.interventions import ANSWER
 from whitebear.plan import evidence_of
 from whitebear.records import Cell, Injection, Job, Rubric, Trial
 
@@ -55,7 +56,11 @@ class Part:
 
 def _reaches(injection: Injection, trial: Trial, reach: int) -> bool:
     """From the model's `reach` on, an injection changes its own tokens only."""
-    return injection.layer < reach or trial.conversation.overlaps(injection.span, trial.readout.read_span)
+    return (
+        injection.layer < reach
+        or injection.span == ANSWER
+        or trial.conversation.overlaps(injection.span, trial.readout.read_span)
+    )
 
 
 Evidence = dict[tuple[str, str], Part]

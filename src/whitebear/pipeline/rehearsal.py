@@ -11,7 +11,20 @@ from whitebear.errors import InputError
 from whitebear.grading.accuracy import Accuracy
 from whitebear.lab.jobs import require_within_limit
 from whitebear.plan import Plan
-from whitebear.records import Activations, Answers, Cosines, Grade, Job, Reply, Trial, base_of
+from whitebear.records import (
+    Activations,
+    Answers,
+    Attends,
+    Cosines,
+    Grade,
+    Job,
+    Lens,
+    NextTokens,
+    Outputs,
+    Reply,
+    Trial,
+    base_of,
+)
 from whitebear.settings.presets import BUILTIN
 from whitebear.store.database import PAGE
 
@@ -61,10 +74,12 @@ class Rehearsal:
             if injection.layer not in self.plan.layers:
                 known = self.plan.layers
                 raise InputError(f"layer {injection.layer} has no vector: expected one of {known[0]}-{known[-1]}.")
+        for component in trial.components:
+            component.require_within(self.plan.model.layers, self.plan.model.heads)
         self.chat.fit(self.chat.prompt_of(trial), trial.readout.reply_tokens)
 
     def _blank(self, job: Job) -> dict[str, Any]:
-        trial, layers = job.trial, self.plan.model.layers
+        trial, layers, width = job.trial, self.plan.model.layers, self.plan.model.width
         row: dict[str, Any] = {
             "id": job.id,
             "arm": trial.arm,
@@ -81,11 +96,20 @@ class Rehearsal:
             }
         match trial.readout:
             case Reply():
+                row["arrays"] = {str(each): np.zeros((1, width)) for each in trial.readout.read_components}
                 flags = dict.fromkeys(("cut_off", "affirms", "names_concept", "detects_first", "success"), False)
                 said = {"reply": "No.", "coherent": True, "outcome": "denies", "intent": "unclear"}
                 return row | flags | said | {"temperature": trial.readout.temperature}
             case Answers(options=options):
                 return row | {"options": options, "answers": [-np.log(len(options) + 1)] * len(options)}
+            case NextTokens(ids=ids):
+                return row | {"answers": [-np.log(len(ids) + 1)] * len(ids)}
+            case Outputs(components=components):
+                return row | {"arrays": {str(each): np.zeros((1, 1)) for each in components}}
+            case Attends(heads=heads):
+                return row | {"arrays": {"attention": np.zeros((len(heads), 1))}}
+            case Lens(options=options):
+                return row | {"arrays": {"lens": np.zeros((layers, len(options)))}}
             case Activations():
                 return row | {"arrays": {"residual": np.zeros((len(trial.readout.read_layers(layers)), 1))}}
             case Cosines():

@@ -21,8 +21,9 @@ from whitebear.digests import digest
 from whitebear.errors import InputError, WhitebearError
 from whitebear.grading.accuracy import Accuracy
 from whitebear.identity import Identity
+from whitebear.interventions import Injection, Patch, Projection
 from whitebear.plan import Plan
-from whitebear.records import CONTINUED, Case, Grade, Result, Trial, case_of, ungraded
+from whitebear.records import CONTINUED, Case, Grade, Prompt, Result, Trial, case_of, ungraded
 from whitebear.store import format_1
 
 FORMAT_VERSION = 2
@@ -43,6 +44,7 @@ CREATE TABLE current (id TEXT PRIMARY KEY) WITHOUT ROWID;
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+_APART = ("prompt", "arrays", "paired")
 StoredTrial = dict[str, Any]
 """A trial's columns, its result and its grade."""
 _PLAN = TypeAdapter(Plan)
@@ -262,19 +264,43 @@ def _set_meta(values: Mapping[str, Any]) -> tuple[str, list[tuple[str, str]]]:
 
 
 def _data(trial: Trial, result: Result) -> dict[str, Any]:
-    spans, readout = result.prompt.spans, vars(trial.readout)
-    read = spans[trial.readout.read_span] if trial.readout.read_span else None
+    prompt, readout = result.prompt, vars(trial.readout)
+    read = prompt.bounds(trial.readout.read_span) if trial.readout.read_span else None
     arrays = list(result.arrays.values())
-    injections = [asdict(injection) | {"tokens": spans[injection.span]} for injection in trial.injections]
+    injections = _injections(trial.injections, prompt)
+    patches = [_patch(each, trial, result) for each in trial.patches]
     return {
         "vector": trial.injections[0].vector if injections else None,
         "injected": list(dict.fromkeys(injection["tokens"] for injection in injections)),
         "injections": injections,
+        **({"patches": patches} if patches else {}),
         "repeat": trial.repeat,
         "tags": dict(trial.tags),
         "readout": type(trial.readout).__name__.lower(),
         **{key: readout[key] for key in ("max_tokens", "temperature", "rubric", "options") if key in readout},
+        **({"options": [str(id) for id in readout["ids"]]} if "ids" in readout else {}),
+        **({"read_components": list(map(str, found))} if (found := trial.readout.read_components) else {}),
         **({"read": read, "read_tokens": result.prompt.tokens[slice(*read)]} if read else {}),
         **({"read_layers": trial.readout.read_layers(len(arrays[0]))} if arrays else {}),
-        **{key: value for key, value in vars(result).items() if key not in ("prompt", "arrays") and value is not None},
+        **{key: value for key, value in vars(result).items() if key not in _APART and value is not None},
     }
+
+
+def _injections(injections: Sequence[Injection], prompt: Prompt) -> list[dict[str, Any]]:
+    return [asdict(injection) | {"tokens": prompt.bounds(injection.span)} for injection in injections]
+
+
+def _patch(patch: Patch | Projection, trial: Trial, result: Result) -> dict[str, Any]:
+    """All that it takes to replay it. A paired pass has `prompt_ids` only if they are not the trial's."""
+    tokens = result.prompt.bounds(patch.span)
+    if isinstance(patch, Projection):
+        return {"project": patch.vector, "layer": patch.layer, "tokens": tokens}
+    paired = None
+    if patch.to:
+        other = result.paired[trial.paired.index(patch.to)]
+        paired = {
+            "prompt_ids": None if other.ids == result.prompt.ids else other.ids,
+            "injections": _injections(patch.to.injections, other),
+            "tokens": other.bounds(patch.span),
+        }
+    return {"components": patch.components, "tokens": tokens, "to": paired}

@@ -29,6 +29,7 @@ FIELDS = {
     **{"temperature": "number", "max_tokens": "integer", "reply_logprob": "number"},
     **{"prompt_ids": "integers", "reply_ids": "integers", "injected": "spans", "injections": "json"},
     **{"read": "integers", "read_tokens": "texts", "read_layers": "integers", "arrays": "arrays"},
+    **{"patches": "json", "read_components": "texts"},
 }
 _FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 

@@ -59,6 +59,13 @@ def context_of(text: Any) -> int | None:
     return min((limit for limit in limits if limit and limit > 0), default=None)
 
 
+def heads_of(text: Any) -> int | None:
+    """None if there is no attention, or if layers differ in their number of heads."""
+    layers = text.per_layer_config if getattr(text, "is_heterogeneous", False) else [text] * text.num_hidden_layers
+    counts = [getattr(layers[layer], "num_attention_heads", None) for layer in range(text.num_hidden_layers)]
+    return counts[0] if isinstance(counts[0], int) and all(count == counts[0] for count in counts) else None
+
+
 def reach_of(text: Any) -> int:
     """The last blocks of Gemma 4 read an earlier block's keys and values, so they do not read earlier tokens anew."""
     return text.num_hidden_layers - (getattr(text, "num_kv_shared_layers", 0) or 0) - 1

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from whitebear.engine.model.architecture import heads_of
+from whitebear.engine.model.components import sublayers_of
 from whitebear.errors import InputError
 
 Visit = Callable[[int, Tensor], Tensor]
@@ -50,7 +52,9 @@ class Network:
                 f"cannot find the blocks of this {self.config.model_type} model. "
                 "whitebear needs a decoder-only language model with one stack of blocks."
             )
-        self.blocks = list(stacks[0])
+        self.blocks, self.heads = list(stacks[0]), heads_of(self.config)
+        self.sublayers = [found for block in self.blocks if (found := sublayers_of(block))]
+        """Of use only if every block has them."""
         self.device, self.dtype, self.width = device_of(model), model.dtype, self.config.hidden_size
         # Whether results are coarser than float32's. Some quantised layers round their inputs too.
         self.rounds = self.dtype != torch.float32 or bool(getattr(model, "is_quantized", False))
@@ -102,6 +106,12 @@ class Network:
             )
         hidden = visit(layer, hidden)
         return (hidden, *output[1:]) if isinstance(output, tuple | list) else hidden
+
+    def logits_of(self, residual: Tensor) -> Tensor:
+        """For [n, width] as the last block's output: through the model's own final norm, head and any cap."""
+        token, last = torch.zeros(1, 1, dtype=torch.long), [len(self.blocks) - 1]
+        result = self.forward(token, token, lambda _, hidden: residual[None].to(hidden), last, use_cache=False)
+        return result.logits.flatten(0, 1).float()
 
     @contextmanager
     def skipping(self, count: int) -> Iterator[None]:

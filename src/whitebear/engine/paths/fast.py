@@ -3,10 +3,11 @@
 Two rows have the same residual at a position and layer if their tokens and edits agree up to that position and
 below that layer. So the blocks are cut into segments at the injected layers, and each segment runs only on the
 distinct states (nodes) of the batch. A sweep over one prompt has one clean row below the injection, however many
-vectors there are; repeats of a trial share their whole prompt.
+vectors there are; repeats of a trial share their whole prompt. A patch cuts just below its lowest component.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import cached_property, partial
 
 import numpy as np
@@ -16,7 +17,8 @@ from torch import Tensor, nn
 from whitebear.engine.model.residual import Done, Network
 from whitebear.engine.paths.attention import Attention, Unsupported, attending
 from whitebear.engine.paths.memory import Index, Pair, Places, PromptMemory, ReplyMemory
-from whitebear.engine.paths.rows import Reading, Row, add, median_norm, reply_deltas, shared_prefix
+from whitebear.engine.paths.rows import Reading, Removal, Row, Swap, add, median_norm, reply_deltas, shared_prefix
+from whitebear.engine.paths.taps import Sources, Taps
 
 # Tokens in one forward call. On a CPU, larger activations fall out of the cache for no gain.
 CHUNK = {"cpu": 1024}
@@ -32,22 +34,26 @@ class FastPath:
     def __init__(self, network: Network, sample: tuple[int, ...]) -> None:
         """`sample` is a few tokens of ordinary text."""
         self.network, self._sample = network, sample
-        self._prefix: tuple[tuple[int, ...], dict[nn.Module, Pair]] = ((), {})
+        self._prefixes: dict[tuple[int, ...], dict[nn.Module, Pair]] = {}
+        self._token_bytes = 0
         self.score_dtypes: dict[nn.Module, torch.dtype] = {}
 
     def _read(self, ids: tuple[int, ...]) -> dict[nn.Module, Pair]:
         return dict(FastBatch(self, [Row(ids)], 0, {}).prompts.take()) if ids else {}
 
-    def start(self, rows: Sequence[Row]) -> "FastBatch":
-        if not self.score_dtypes:  # a fixed text picks them, so that no trial's result depends on the trials before it
-            self._read(self._sample)
+    def start(self, rows: Sequence[Row], sources: Sources | None = None) -> "FastBatch":
+        self.token_bytes()  # a fixed text picks the scores' dtypes, so that no result depends on the trials before it
         ids = shared_prefix(rows)
-        if ids != self._prefix[0]:
-            self._prefix = (ids, self._read(ids))
-        return FastBatch(self, rows, len(ids), self._prefix[1])
+        # The latest two are kept, since paired batches take turns.
+        prefix = self._prefixes.pop(ids, None) or self._read(ids)
+        self._prefixes = dict(list(self._prefixes.items())[-1:]) | {ids: prefix}
+        return FastBatch(self, rows, len(ids), prefix, sources)
 
     def token_bytes(self) -> int:
-        return sum(stored.nbytes for pair in self._read(self._sample).values() for stored in pair) // len(self._sample)
+        if not self._token_bytes:
+            held = sum(stored.nbytes for pair in self._read(self._sample).values() for stored in pair)
+            self._token_bytes = held // len(self._sample)
+        return self._token_bytes
 
     def state_bytes(self) -> int:
         """A row holds nothing but keys and values."""
@@ -55,8 +61,17 @@ class FastPath:
 
 
 class FastBatch:
-    def __init__(self, path: FastPath, rows: Sequence[Row], start: int, prefix: dict[nn.Module, Pair]) -> None:
+    def __init__(
+        self,
+        path: FastPath,
+        rows: Sequence[Row],
+        start: int,
+        prefix: dict[nn.Module, Pair],
+        sources: Sources | None = None,
+    ) -> None:
         self.network, self.rows, self.start = path.network, rows, start
+        self.taps = Taps(self.network, rows, sources)
+        self.taps.begin({index: range(start, len(row.ids)) for index, row in enumerate(rows)})
         self._attention = partial(Attention, prefix=prefix, score_dtypes=path.score_dtypes)
         self.lengths = np.array([len(row.ids) - start for row in rows])
         self.prompts, self.windowed = PromptMemory(), False
@@ -91,13 +106,14 @@ class FastBatch:
         wanted = self._wanted([row.logits_at for row in rows])
         residual = torch.empty(depth, len(reads[0]), self.network.width, device=self.network.device)
         norms: list[float | None] = [None] * len(rows)
-        cuts = [-1, *sorted({edit.layer for row in rows for edit in row.edits})]
+        edited = {edit.layer for row in rows for edit in row.edits}
+        cuts = sorted({-1, *edited, *(_cut_for(patch) for row in rows for patch in row.patches)})
 
-        owner = _owners(np.where(self.valid, self.tokens, -1))
+        owner = _owners(np.where(self.valid, self.tokens, -1), self._change_numbers(-1))
         hidden = below = None
         for cut, stop in zip(cuts, [*cuts[1:], depth], strict=True):
             if hidden is not None and below is not None:
-                owner = _owners(owner, self._edit_numbers(cut))
+                owner = _owners(owner, self._change_numbers(cut))
             owned = self.valid & (owner == np.arange(len(rows))[:, None])
             nodes = (owned.cumsum().reshape(owned.shape) - 1)[owner, np.arange(owner.shape[1])]
             if hidden is not None and below is not None:
@@ -128,13 +144,20 @@ class FastBatch:
         for index, row in enumerate(self.rows):
             yield from ((index, which) for which, edit in enumerate(row.edits) if edit.layer == layer)
 
-    def _edit_numbers(self, layer: int) -> np.ndarray:
-        """[rows, slots]: equal numbers where the same edits are made at this layer."""
-        numbers = np.zeros_like(self.tokens)
-        seen: dict[tuple[int, object], int] = {}
-        for index, which in self._edits(layer):
-            name, slots = self.rows[index].edits[which].name, self._slots(index, which)
-            numbers[index, slots] = [seen.setdefault((n, name), len(seen) + 1) for n in numbers[index, slots].tolist()]
+    def _change_numbers(self, cut: int) -> np.ndarray:
+        """[rows, slots]: equal numbers where the same edits are made at this cut, and the same patches begin."""
+        changes: list[tuple[int, Hashable, slice]] = [
+            (index, self.rows[index].edits[which].name, self._slots(index, which)) for index, which in self._edits(cut)
+        ]
+        for index, row in enumerate(self.rows):
+            for turn, patch in enumerate(row.patches):
+                if _cut_for(patch) == cut:
+                    slots = slice(patch.at.start - self.start, min(patch.at.stop, len(row.ids)) - self.start)
+                    changes.append((index, (turn, patch.name), slots))
+        numbers, names, seen = np.zeros_like(self.tokens), dict[Hashable, int](), dict[tuple[int, int], int]()
+        for index, name, slots in changes:
+            kind = names.setdefault(name, len(names))
+            numbers[index, slots] = [seen.setdefault((n, kind), len(seen) + 1) for n in numbers[index, slots].tolist()]
         return numbers
 
     def _inject(self, hidden: Tensor, layer: int, owned: np.ndarray, nodes: np.ndarray) -> None:
@@ -166,25 +189,30 @@ class FastBatch:
             here = np.flatnonzero((read_nodes >= first) & (read_nodes < last))
             keep = distinct[(distinct >= first) & (distinct < last)] - first
 
+            def locate(rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
+                found = nodes[rows, positions - self.start]
+                return np.where(found < last, found - first, -1)
+
             def visit(layer: int, output: Tensor) -> Tensor:
+                if layer == stop:  # the next segment edits and reads it
+                    outputs.append(output[0])
+                    raise Done
                 if layer == cut and hidden is not None:
                     output = hidden[None, first:last].to(output.device)
+                output = tap(layer, output)
                 if len(here):
                     residual[layer, here] = output[0, read_nodes[here] - first].to(residual)
-                if layer == stop:
-                    outputs.append(output[0])
-                if layer == stop or (layer == depth - 1 and not len(keep)):
+                if layer == depth - 1 and not len(keep):
                     raise Done
                 return output
 
             ids, at = tokens[None, first:last], positions[None, first:last]
             layers = range(max(cut, 0), min(stop + 1, depth))
-            needed = np.union1d(keep, read_nodes[here] - first)
-            with (
-                self.network.skipping(cut + 1),
-                self.network.finishing(Index(needed).beside),
-                attending(self.network.config, attention),
-            ):
+            with self.network.skipping(cut + 1), attending(self.network.config, attention), ExitStack() as stack:
+                tap = stack.enter_context(self.taps.hooked(locate))
+                if stop == depth and not any(row.taped for row in self.rows):
+                    needed = Index(np.union1d(keep, read_nodes[here] - first))
+                    stack.enter_context(self.network.finishing(needed.beside))
                 result = self.network.forward(ids, at, visit, layers, (0, keep), use_cache=False)
             self.windowed |= attention.windowed
             if result is not None:
@@ -241,16 +269,22 @@ class FastBatch:
         self.replies.reserve(count, int(slots.max()) + 1)
         remember = partial(self.replies.remember, Index(np.stack([np.arange(count), slots])))
         rows = torch.tensor(alive, device=self.network.device)
-        with attending(self.network.config, self._attention(Index(slots[:, None]), None, remember)):
-            result = self.network.forward(
-                torch.tensor([tokens]),
-                torch.from_numpy(slots[None] + self.start),
-                lambda layer, hidden: add(hidden, self.deltas[layer][rows]),
-                self.deltas,
-                use_cache=False,
-            )
+        self.taps.begin({row: range(at, at + 1) for row, at in zip(alive, (slots + self.start).tolist(), strict=True)})
+
+        def visit(layer: int, hidden: Tensor) -> Tensor:
+            return tap(layer, add(hidden, self.deltas[layer][rows]) if layer in self.deltas else hidden)
+
+        attention = self._attention(Index(slots[:, None]), None, remember)
+        ids, at = torch.tensor([tokens]), torch.from_numpy(slots[None] + self.start)
+        with attending(self.network.config, attention), self.taps.hooked(lambda rows, _: self.place[rows]) as tap:
+            result = self.network.forward(ids, at, visit, {*self.deltas, *self.taps.layers}, use_cache=False)
         self.lengths[order] += 1
         return result.logits[0]
+
+
+def _cut_for(patch: Swap | Removal) -> int:
+    """The last block whose output is still the same as without the patch, or is itself patched."""
+    return min(each.layer if each.kind == "block" else each.layer - 1 for each in patch.components)
 
 
 def _in_order(x: Tensor, order: np.ndarray) -> Tensor:

@@ -9,14 +9,17 @@ padding only after a row's last token, where nothing is read, and rows that go o
 
 import inspect
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from whitebear.engine.model.residual import Network
+from whitebear.engine.model.residual import Network, Visit
 from whitebear.engine.paths.rows import Reading, Row, add, median_norm, reply_deltas, shared_prefix
+from whitebear.engine.paths.taps import Sources, Taps
 
 
 class GeneralPath:
@@ -25,8 +28,8 @@ class GeneralPath:
     def __init__(self, network: Network, name: str = "general") -> None:
         self.network, self.name = network, name
 
-    def start(self, rows: Sequence[Row]) -> "GeneralBatch":
-        return GeneralBatch(self.network, rows, self.name)
+    def start(self, rows: Sequence[Row], sources: Sources | None = None) -> "GeneralBatch":
+        return GeneralBatch(self.network, rows, self.name, sources)
 
     def token_bytes(self) -> int:
         return 2 * self.network.key_width * self.network.dtype.itemsize
@@ -37,7 +40,7 @@ class GeneralPath:
 
 
 class GeneralBatch:
-    def __init__(self, network: Network, rows: Sequence[Row], form: str) -> None:
+    def __init__(self, network: Network, rows: Sequence[Row], form: str, sources: Sources | None) -> None:
         self.network, self.rows, self.cached = network, list(rows), form != "uncached"
         self.alive = list(range(len(rows)))
         self.cache: Any = None
@@ -47,9 +50,10 @@ class GeneralBatch:
         self.keyword = next((k for k in ("cache", "cache_params") if k in accepted.parameters), "past_key_values")
         prefix = shared_prefix(rows) if form == "general" else ()
         if prefix:
-            self._read([Row(prefix)], 0)
+            self._forward(torch.tensor([prefix]), 0, lambda _, hidden: hidden, (), (0, slice(-1, None)))
             self._keep([0] * len(rows))
-        self.readings = self._read(rows, len(prefix))
+        self.taps = Taps(network, rows, sources)
+        self.readings = self._read(self.alive, len(prefix))
         self.deltas = reply_deltas(rows)
 
     def _keep(self, rows: list[int]) -> None:
@@ -65,7 +69,16 @@ class GeneralBatch:
             self.cache = getattr(result, self.keyword)
         return result.logits[0].float()
 
-    def _read(self, rows: Sequence[Row], start: int) -> list[Reading]:
+    def _tapped(self, alive: Sequence[int], start: int) -> AbstractContextManager[Visit]:
+        """For a pass over these rows, from `start` to their ends."""
+        ends = [len(self.rows[index].ids) for index in alive]
+        self.taps.begin({index: range(start, end) for index, end in zip(alive, ends, strict=True)})
+        line = np.zeros(len(self.rows), np.int64)
+        line[list(alive)] = np.arange(len(alive))
+        return self.taps.hooked(lambda rows, positions: line[rows] * (max(ends) - start) + positions - start)
+
+    def _read(self, alive: Sequence[int], start: int) -> list[Reading]:
+        rows = [self.rows[index] for index in alive]
         length = max(len(row.ids) for row in rows)
         ids = torch.tensor([row.ids[start:] + row.ids[-1:] * (length - len(row.ids)) for row in rows])
         residuals: list[Tensor] = []
@@ -86,11 +99,13 @@ class GeneralBatch:
                     if edit is rows[index].edits[0]:
                         norms[index] = median_norm(hidden[index, span])
                 hidden = add(hidden, delta)
+            hidden = tap(layer, hidden)
             residuals.append(hidden[reads].to(self.network.device, torch.float32))
             return hidden
 
         layers = range(len(self.network.blocks))
-        logits = self._forward(ids, start, visit, layers, at([row.logits_at for row in rows]))
+        with self._tapped(alive, start) as tap:
+            logits = self._forward(ids, start, visit, layers, at([row.logits_at for row in rows]))
         return [
             Reading(*parts)
             for parts in zip(
@@ -107,18 +122,18 @@ class GeneralBatch:
             row = self.rows[index]
             self.rows[index] = replace(row, ids=(*row.ids, token), logits_at=range(length, length + 1))
         if not self.cached:
-            return torch.cat([reading.logits for reading in self._read([self.rows[i] for i in alive], 0)])
+            return torch.cat([reading.logits for reading in self._read(alive, 0)])
         if list(alive) != self.alive:
             places = {index: place for place, index in enumerate(self.alive)}
             self._keep([places[index] for index in alive])
             self.alive = list(alive)
-        return self._forward(
-            torch.tensor(tokens)[:, None],
-            length,
-            lambda layer, hidden: add(hidden, self.deltas[layer][:, None]),
-            self.deltas,
-            (slice(None), 0),
-        )
+
+        def visit(layer: int, hidden: Tensor) -> Tensor:
+            return tap(layer, add(hidden, self.deltas[layer][:, None]) if layer in self.deltas else hidden)
+
+        with self._tapped(alive, length) as tap:
+            layers = {*self.deltas, *self.taps.layers}
+            return self._forward(torch.tensor(tokens)[:, None], length, visit, layers, (slice(None), 0))
 
 
 def _bytes_in(cache: Any) -> int:

@@ -1,13 +1,17 @@
 """What a forward path computes: rows of token ids with edits, and what is read from each."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+import sys
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
 from whitebear.engine.sharing import common_length
+from whitebear.interventions import Component
+
+OPEN = sys.maxsize
+"""The end of a range of positions that runs on through the reply."""
 
 
 @dataclass(frozen=True)
@@ -25,14 +29,54 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class Swap:
+    """Set `components` at the positions `at` to their values in `source`, `shift` positions on; or to zero.
+
+    Swaps with the same `name` set the same values, after the same tokens.
+    """
+
+    name: Hashable = field(compare=False)
+    components: tuple[Component, ...]
+    at: range
+    source: "Row | None" = None
+    shift: int = 0
+
+
+@dataclass(frozen=True)
+class Removal:
+    """Take the unit vector `direction` out of the one block's output, at the positions `at`."""
+
+    name: Hashable
+    components: tuple[Component]
+    at: range
+    direction: Tensor = field(compare=False)
+
+
+@dataclass(frozen=True)
 class Row:
-    """`logits_at` and `read_at` are the positions whose logits and residual are wanted; `room` is for a reply."""
+    """`logits_at` and `read_at` are the positions whose logits and residual are wanted; `room` is for a reply.
+
+    `patches` follow the edits, in order. The values of the components `taped` are kept, at `taped_at`.
+    """
 
     ids: tuple[int, ...]
     edits: tuple[Edit, ...] = ()
     logits_at: range = range(0)
     read_at: range = range(0)
     room: int = 0
+    patches: tuple[Swap | Removal, ...] = ()
+    taped: tuple[Component, ...] = ()
+    taped_at: range = range(0)
+
+    def followed_by(self, ids: tuple[int, ...]) -> "Row":
+        """The rows that it takes values from get these tokens too."""
+        if not ids:
+            return self
+        patches = tuple(
+            replace(each, source=each.source.followed_by(ids)) if isinstance(each, Swap) and each.source else each
+            for each in self.patches
+        )
+        return replace(self, ids=self.ids + ids, patches=patches)
 
 
 @dataclass
@@ -40,23 +84,13 @@ class Reading:
     """Float32. `logits` is [logits_at, vocabulary]; `residual` is [layers, read_at, width], after any edit.
 
     `norm` is the residual's median norm, before the edit, on the prompt tokens of the row's first edit.
+    `taped` is [taped_at, size], by the component's name.
     """
 
     logits: Tensor
     residual: Tensor
     norm: float | None = None
-
-
-class Batch(Protocol):
-    """Rows that have been read up to the end of their prompts."""
-
-    readings: list[Reading]
-
-    def step(self, tokens: Sequence[int], alive: Sequence[int]) -> Tensor:
-        """Append one token to each row in `alive`, drop the other rows for good, and give [alive, vocabulary].
-
-        These logits may be in the model's own dtype.
-        """
+    taped: dict[str, Tensor] = field(default_factory=dict)
 
 
 def shared_prefix(rows: Sequence[Row]) -> tuple[int, ...]:
@@ -64,7 +98,8 @@ def shared_prefix(rows: Sequence[Row]) -> tuple[int, ...]:
     starts = [common_length(row.ids for row in rows)]
     for row in rows:
         starts += [edit.start for edit in row.edits]
-        starts += [wanted.start for wanted in (row.logits_at, row.read_at) if wanted]
+        touched = (row.logits_at, row.read_at, row.taped_at, *(patch.at for patch in row.patches))
+        starts += [positions.start for positions in touched if positions]
         starts.append(len(row.ids) - 1)
     return rows[0].ids[: min(starts)]
 

@@ -10,12 +10,14 @@ from torch import Tensor
 
 from whitebear.engine.model.kernels import fast_products
 from whitebear.engine.model.residual import Network
+from whitebear.engine.paths import pairs
 from whitebear.engine.paths.fast import FastPath
 from whitebear.engine.paths.general import GeneralPath
-from whitebear.engine.paths.rows import Edit, Row, add
+from whitebear.engine.paths.rows import Edit, Row, Swap, add
 from whitebear.engine.sampler import require_finite
 from whitebear.errors import InputError, WhitebearError
 from whitebear.identity import EXACT, ROUNDED
+from whitebear.interventions import Component
 
 ForwardPath = FastPath | GeneralPath
 STEPS = 2
@@ -71,6 +73,30 @@ def choose_path(network: Network, ids: tuple[int, ...]) -> tuple[ForwardPath, li
         f"{failed.problem or f'the error is {failed.error:.2g}'}. No trial was run. "
         "Try --dtype float32, and a model that is not compiled or hooked."
     )
+
+
+def has_components(path: ForwardPath, ids: tuple[int, ...]) -> bool:
+    """Whether heads and MLPs are all that the blocks add to the residual.
+
+    If so, then with all of them held at their clean values, an injection arrives at every layer unchanged.
+    """
+    network, depth = path.network, len(path.network.blocks)
+    if not network.heads or len(network.sublayers) < depth:
+        return False
+    last = range(LENGTH - 1, LENGTH)
+    clean = Row(ids[:LENGTH], read_at=last)
+    before = path.start([clean]).readings[0].residual[:, 0]
+    delta = torch.randn(network.width, generator=torch.Generator().manual_seed(0)).to(before)
+    delta *= before.norm(dim=-1).max() / delta.norm()
+    above = tuple(Component(kind, layer) for layer in range(1, depth) for kind in ("attention", "mlp"))  # type: ignore[arg-type]
+    held = Swap("held", above, last, Row(clean.ids))
+    row = replace(clean, edits=(Edit(("a", 1), 0, last.start, None, delta),), patches=(held,))
+    try:
+        after = pairs.start(path, [row]).readings[0].residual[:, 0]
+    except (KeyError, RuntimeError, TypeError, IndexError):  # a module of that name takes or gives something else
+        return False
+    error = (after - before - delta).norm(dim=-1).max() / delta.norm()
+    return bool(error <= (0.05 if network.rounds else 1e-4))
 
 
 def _first_line(error: Exception) -> str:

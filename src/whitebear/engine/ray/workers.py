@@ -8,6 +8,7 @@ import gc
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from heapq import heappop, heappush
 from typing import Any
 
@@ -59,6 +60,10 @@ class Worker:
         path = WorkersPath(engine.path.name, engine.path.mixes_lengths)
         return Ready(self.subject.info, self.subject.files, engine.identity, path, engine.checks, engine.budget)
 
+    def has_components(self) -> bool:
+        self.ready()
+        return self.subject.engine.has_components
+
     def results(self, jobs: list[Job], vectors: Tensors, budget: Budget) -> list[Result]:
         engine = self.subject.engine
         engine.budget = budget
@@ -90,6 +95,10 @@ class Pool(BatchingEngine):
     @property
     def identity(self) -> Identity:
         return self._identity
+
+    @cached_property
+    def has_components(self) -> bool:
+        return self.ray.get(self.workers[0].has_components.remote())
 
     def get(self, call: Any) -> Any:
         """None if the worker died."""
