@@ -13,18 +13,23 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from whitebear.commands.ask import ask
     from whitebear.commands.grade import grade
+    from whitebear.commands.measure import measure
     from whitebear.commands.run import run
+    from whitebear.commands.trace import trace, trace_texts
     from whitebear.errors import InputError, WhitebearError
     from whitebear.store.run import Run
 
-__all__ = ["InputError", "Run", "WhitebearError", "ask", "grade", "run"]
+__all__ = ["InputError", "Run", "WhitebearError", "ask", "grade", "measure", "run", "trace", "trace_texts"]
 _HOMES = {
     "InputError": "errors",
     "WhitebearError": "errors",
     "Run": "store.run",
     "ask": "commands.ask",
     "grade": "commands.grade",
+    "measure": "commands.measure",
     "run": "commands.run",
+    "trace": "commands.trace",
+    "trace_texts": "commands.trace",
 }
 
 

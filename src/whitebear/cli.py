@@ -46,6 +46,7 @@ AskFlags = flags("temperature", "max_tokens", "seed", *SOURCES, *LOADING)
 VectorFlags = flags("concepts", "layers", *SOURCES, *LOADING)
 
 ViewFlags = flags(*SOURCES, *LOADING)
+TraceFlags = flags(*LOADING, *SPREADING, "judge", "judge_base_url", "judge_rubrics")
 CalibrateFlags = flags("seed", "revision", "dtype", "device")
 
 
@@ -97,6 +98,11 @@ def ask(
     layer: Annotated[str, Parameter(alias="--layers")] = "66%",
     strength: float = 4,
     pair: tuple[str, str] | None = None,
+    reset: str = "",
+    zero: str = "",
+    project: int | None = None,
+    lens: bool = False,
+    attention: str = "",
     options: AskFlags = None,
 ) -> None:
     """Show one injected reply beside its control.
@@ -109,10 +115,23 @@ def ask(
         layer: A block from 0, or a share of the depth. By default 66%.
         strength: A multiple of the raw vector. By default 4.
         pair: Two texts, with a quality and without it. --concept then names their difference.
+        reset: Components, as in 9.6,mlp9,block9, that take their values from a pass with nothing injected.
+        zero: Components that are set to zero.
+        project: A layer from which the concept's direction is taken out.
+        lens: Also show the concept's probability at each layer, were that the last.
+        attention: Heads, as in 9.6,10.0. Also show how much each attends to the injected tokens.
     """
     from whitebear.commands import ask, terminal
 
-    terminal.answer(ask.ask(model, prompt, concept, layer, strength, pair=pair, **_given(options)))
+    more: dict[str, Any] = {
+        "pair": pair,
+        "reset": reset,
+        "zero": zero,
+        "project": project,
+        "lens": lens,
+        "attention": attention,
+    }
+    terminal.answer(ask.ask(model, prompt, concept, layer, strength, **more, **_given(options)))
 
 
 @app.command(sort_key=4)
@@ -234,6 +253,40 @@ def calibrate(model: str, /, *, out: Path | None = None, train: bool = False, op
     from whitebear.commands.calibrate import calibrate
 
     return 0 if calibrate(model, out, train, **_given(options)) else 1
+
+
+@app.command(sort_key=10)
+def trace(
+    target: str,
+    /,
+    *,
+    claim: str | None = None,
+    texts: Path | None = None,
+    out: Path | None = None,
+    every: Annotated[bool, Parameter(name="--all")] = False,
+    model: str | None = None,
+    options: TraceFlags = None,
+) -> None:
+    """Find the heads and MLPs that carry a run's claim, or the difference between pairs of texts.
+
+    Args:
+        target: A run folder; or with --texts, a Hugging Face id or model folder.
+        claim: The claim to trace. By default the first with an effect.
+        texts: A .jsonl file whose rows have text, counterfactual, answer and rival.
+        out: With --texts, the folder to write. By default runs/MODEL-FILE-trace.
+        every: Patch every head by itself, not only those whose groups matter.
+        model: Where the run's model is, if it has moved.
+    """
+    if texts and (claim or model):
+        raise InputError("--claim and --model are for a run. With --texts, name only the model.")
+    if out and not texts:
+        raise InputError("--out goes with --texts. The trace of a run is written to the run's own folder.")
+    from whitebear.commands import terminal, trace
+
+    if texts:
+        out = out or Path("runs") / f"{Path(target).name}-{texts.stem}-trace"
+        return terminal.trace(trace.trace_texts(target, texts, out, every=every, **_given(options)), out)
+    terminal.trace(trace.trace(target, claim, model=model, every=every, **_given(options)), Path(target))
 
 
 def main(argv: list[str] | None = None) -> int:

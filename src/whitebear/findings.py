@@ -52,7 +52,7 @@ class Link:
 class Point:
     """One mark. `select` picks the trials behind it: an exported field to a value, or to a list of values."""
 
-    x: float | str
+    x: int | float | str
     y: float | None
     low: float | None = None
     high: float | None = None

@@ -301,10 +301,15 @@ class Trial:
         return found
 
     @property
-    def vector_names(self) -> tuple[str, ...]:
+    def intervened_with(self) -> tuple[str, ...]:
+        """The vectors that it or a paired pass injects, or that it projects out."""
         injections = [*self.injections, *(each for paired in self.paired for each in paired.injections)]
         projected = [each.vector for each in self.patches if isinstance(each, Projection)]
-        return (*(injection.vector for injection in injections), *projected, *self.readout.vector_names)
+        return (*(injection.vector for injection in injections), *projected)
+
+    @property
+    def vector_names(self) -> tuple[str, ...]:
+        return (*self.intervened_with, *self.readout.vector_names)
 
     @property
     def span_names(self) -> list[str]:

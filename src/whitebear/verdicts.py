@@ -20,7 +20,8 @@ size that counts."""
 class Circumstances:
     """How a claim came to be tested: in how many `tries`, at a cell that was `frozen` or that `choosing` chose.
 
-    `concepts` is how many there are to confirm on. `covers` says which cells a null speaks for.
+    `concepts` is how many there are to confirm on. `covers` says which cells a null speaks for. `holds` says
+    what an effect was confirmed on, if it was not a cell that was chosen.
     """
 
     experiment: str
@@ -29,6 +30,7 @@ class Circumstances:
     frozen: bool = False
     concepts: int = MIN_CONCEPTS
     covers: str = ""
+    holds: str = ""
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,9 @@ def _for_an_effect(claim: Claim, how: Circumstances, p: float, family: int) -> J
         tries = f" and {how.tries} tries" if how.tries > 1 else ""
         weak = f"The effect does not survive correction for the run's {family} claims{tries} (p = {p:.2f})."
         return Judgement("inconclusive", weak, wants)
-    if how.choosing and claim.effect.concepts:
+    if how.holds:
+        holds = how.holds
+    elif how.choosing and claim.effect.concepts:
         holds = "It holds on concepts that did not choose the cell."
     elif how.frozen:
         holds = "It holds at a cell that was fixed beforehand."

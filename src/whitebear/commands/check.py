@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from whitebear import stats
-from whitebear.conversation import conversation
+from whitebear.conversation import Conversation, conversation
+from whitebear.experiments import BUILTIN
 from whitebear.experiments.controls import instrument
 from whitebear.experiments.sweep import Sweep
 from whitebear.grading import load_grader
@@ -18,9 +19,11 @@ from whitebear.pipeline.progress import Progress
 from whitebear.pipeline.rehearsal import Rehearsal
 from whitebear.pipeline.stored_bench import StoredBench
 from whitebear.preparing import Setup, prepare, rehearse, subject_of
-from whitebear.records import Cell, Job, Reply, Trial
+from whitebear.records import Cell, Job, NextTokens, Reply, Trial
 from whitebear.settings import SPREADING
 from whitebear.store.database import Store
+from whitebear.tracing import cost
+from whitebear.tracing.source import split
 
 if TYPE_CHECKING:
     from whitebear.engine.local import LocalEngine
@@ -46,6 +49,9 @@ class Checkup:
     rehearsal: Rehearsal
     steering: list[CellCheck]
     tokens_per_second: float
+    prompt_tokens_per_second: float
+    traces: dict[str, tuple[int, float]]
+    """By experiment, the trials of a trace and their work."""
 
 
 def check(model: str | None, config: Path | None = None, **settings: Any) -> Checkup:
@@ -53,7 +59,16 @@ def check(model: str | None, config: Path | None = None, **settings: Any) -> Che
     setup = prepare(given.model_copy(update=dict.fromkeys(SPREADING)))
     rehearsal = rehearse(setup, Progress().say)
     engine = cast("LocalEngine", setup.subject.engine)
-    return Checkup(setup, engine.checks, engine.path_name, rehearsal, _steering(setup), _speed(engine))
+    return Checkup(
+        setup,
+        engine.checks,
+        engine.path_name,
+        rehearsal,
+        _steering(setup),
+        _speed(engine),
+        _reading_speed(engine),
+        _traces(setup, rehearsal),
+    )
 
 
 def _steering(setup: Setup) -> list[CellCheck]:
@@ -74,6 +89,28 @@ def _steering(setup: Setup) -> list[CellCheck]:
         steers = "yes" if instrument.steers(lift / 2) else "barely" if instrument.steers(lift) else "no"
         found.append(CellCheck(cell, share, kl, stats.mean(lift).estimate, steers))
     return found
+
+
+def _traces(setup: Setup, rehearsal: Rehearsal) -> dict[str, tuple[int, float]]:
+    model, found = setup.plan.model, {}
+    for name, trial in rehearsal.examples.items():
+        if name in BUILTIN:
+            prompt, lab = setup.subject.chat.prompt_of(trial), Lab(rehearsal, setup.plan, name)
+            tokens = len(prompt.ids) - prompt.bounds(trial.span_names[0])[0]
+            choosing, confirming = split(lab)
+            trials = cost.trials_of(model.layers, model.heads or 1, len(choosing), len(confirming))
+            found[name] = trials, cost.work_of(trials, tokens, model.layers, model.layers)
+    return found
+
+
+def _reading_speed(engine: "LocalEngine") -> float:
+    """Prompt tokens a second."""
+    trials = [
+        Trial("speed", None, Conversation.plain(f"{i} " + "and so on " * 10), NextTokens((0,))) for i in range(32)
+    ]
+    start = time.perf_counter()
+    results = engine.results([Job(str(i), trial) for i, trial in enumerate(trials)], {})
+    return sum(len(result.prompt.ids) for result in results) / (time.perf_counter() - start)
 
 
 def _speed(engine: "LocalEngine") -> float:

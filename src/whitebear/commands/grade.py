@@ -17,6 +17,7 @@ from whitebear.pipeline.analyse import analyse
 from whitebear.pipeline.grades import Grades
 from whitebear.pipeline.progress import Progress
 from whitebear.pipeline.publish import publish
+from whitebear.pipeline.reopening import with_later_prompts
 from whitebear.pipeline.stored_bench import StoredBench
 from whitebear.preparing import absolute
 from whitebear.store.database import PAGE, Store
@@ -46,11 +47,8 @@ def grade(
                 f"its replies are graded, but {folder} has not finished. Repeat the `whitebear run` command."
             )
         judged: dict[str, Any] = {"judge": judge, "judge_base_url": base_url, "judge_rubrics": absolute(rubrics)}
-        # An earlier release's run lacks the prompts that were added since.
-        prompts = plan.settings.prompts
-        judged["prompts"] = prompts | {each.name: {**each.wording, **prompts[each.name]} for each in experiments}
         bench = StoredBench(store, grades)
-        plan = replace(plan, settings=plan.settings.model_copy(update=judged))
+        plan = replace(plan, settings=with_later_prompts(plan.settings, experiments).model_copy(update=judged))
         return publish(bench, analyse(bench, plan, experiments), progress)
 
 

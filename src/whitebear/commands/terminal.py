@@ -1,6 +1,8 @@
 """Results as the terminal shows them. Users' and models' text is never read as markup or as escape codes."""
 
 import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -8,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from whitebear.findings import show
+from whitebear.findings import Finding, show
 
 if TYPE_CHECKING:
     from whitebear.commands.ask import Answer
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from whitebear.grading.accuracy import Accuracy
     from whitebear.records import Prompt
     from whitebear.store.run import Run
+    from whitebear.traces import Trace
 
 COLOURS = {
     "supported": "green",
@@ -25,6 +28,7 @@ COLOURS = {
     "inconclusive": "magenta",
 }
 MARKS = {True: ("yes", "green"), False: ("no", "red"), None: ("?", "magenta")}
+LISTED = 12
 console = Console(markup=False, highlight=False, emoji=False)
 
 
@@ -49,13 +53,39 @@ def findings(run: "Run") -> None:
         for sentence in section.history:
             console.print(Padding(Text(plain(sentence), "yellow"), (0, 0, 0, 2), expand=False))
         for finding in section.findings:
-            estimate, low, high = (show(x, finding.unit) for x in (finding.estimate, finding.low, finding.high))
-            verdict = (finding.verdict, f"bold {COLOURS[finding.verdict]}")
-            console.print(Text.assemble(f"  {finding.claim}: ", verdict, f", {estimate} [{low}, {high}]"))
-            console.print(Padding(Text(plain(finding.reason), "dim"), (0, 0, 0, 4), expand=False))
+            _finding(finding)
             if command := run.command_for(finding):
                 console.print(f"    {plain(command)}", soft_wrap=True)
     console.print(f"\nReport: {run.folder / 'report.html'}", soft_wrap=True)
+
+
+def _finding(finding: Finding) -> None:
+    estimate, low, high = (show(x, finding.unit) for x in (finding.estimate, finding.low, finding.high))
+    verdict = (finding.verdict, f"bold {COLOURS[finding.verdict]}")
+    console.print(Text.assemble(f"  {finding.claim}: ", verdict, f", {estimate} [{low}, {high}]"))
+    console.print(Padding(Text(plain(finding.reason), "dim"), (0, 0, 0, 4), expand=False))
+
+
+def trace(found: "Trace", folder: Path) -> None:
+    console.print(f"\nTrace of {found.claim}", style="bold")
+    console.print(plain(found.answer))
+    if found.leading and found.effect:
+        table = Table("component", "removed", "added", "direct", "role", box=None, caption="as shares of the effect")
+        for each in found.leading[:LISTED]:
+            shares = (
+                None if value is None else value / found.effect for value in (each.removed, each.added, each.direct)
+            )
+            table.add_row(each.name, *map(show, shares), each.role)
+        console.print("", table)
+    if found.smallest_set:
+        console.print(f"\nThe smallest set: {', '.join(found.smallest_set)}")
+    for finding in found.findings:
+        _finding(finding)
+    for overlap in found.overlaps:
+        console.print(f"  {plain(overlap.sentence)}")
+    for note in found.notes:
+        console.print(plain(note))
+    console.print(f"\nWrote {folder / 'trace.json'} and {folder / 'report.html'}", soft_wrap=True)
 
 
 def accuracy(grader: str, found: "Accuracy") -> None:
@@ -78,6 +108,7 @@ def answer(found: "Answer") -> None:
     title = (
         f"{plain(injection.vector)} at layer {injection.layer}, strength {injection.strength:g} ({share} of the norm)"
     )
+    title += ", patched" if found.patches else ""
     table = Table(expand=True)
     for header in (title, "nothing injected"):
         table.add_column(Text(header), ratio=1, overflow="fold")
@@ -92,6 +123,17 @@ def answer(found: "Answer") -> None:
         )
     )
     console.print(table)
+    if found.lens:
+        _beside_control("the concept's probability at layer", range(len(found.lens[0])), found.lens)
+    if found.attention:
+        _beside_control("attention to the injected tokens", found.heads, found.attention)
+
+
+def _beside_control(heading: str, names: Iterable[object], values: Sequence[Iterable[float]]) -> None:
+    table = Table(heading, "injected", "nothing injected", box=None)
+    for name, *shares in zip(names, *values, strict=True):
+        table.add_row(str(name), *map(show, shares))
+    console.print("", table)
 
 
 def checkup(found: "Checkup") -> None:
@@ -134,3 +176,11 @@ def checkup(found: "Checkup") -> None:
     console.print(table)
     if setup.plan.budget > 1:
         console.print(f"A pilot adds to that, and an open claim may take it to {setup.plan.budget:g} times as much.")
+
+    console.print(
+        "\nA trace of one claim, with the injection at the first layer. It is shorter from a later one", style="bold"
+    )
+    table = Table("experiment", "patched passes", "minutes", box=None)
+    for name, (trials, tokens) in found.traces.items():
+        table.add_row(name, f"{trials:,}", f"{tokens / found.prompt_tokens_per_second / 60:.0f}")
+    console.print(table)

@@ -19,6 +19,7 @@ from whitebear.findings import Advice
 from whitebear.lab import Lab
 from whitebear.settings import Settings
 from whitebear.settings.presets import BUILTIN, DEFAULT
+from whitebear.traces import TRACE
 
 __all__ = ["BUILTIN", "DEFAULT", "Analysis", "Experiment", "load_experiment", "load_experiments", "wording_of"]
 
@@ -72,7 +73,7 @@ def load_experiment(name: str) -> Experiment:
         raise InputError(f"there is no experiment file {name}.")
     else:
         module, name = runpy.run_path(name), Path(name).stem.replace("_", "-")
-        if name in (*BUILTIN, "instrument") or not {"run", "ARMS"} <= set(module):
+        if name in (*BUILTIN, "instrument", TRACE) or not {"run", "ARMS"} <= set(module):
             raise InputError(
                 f"the experiment {name} needs a name of its own, `ARMS` and `run(lab)`. See docs/extending.md."
             )

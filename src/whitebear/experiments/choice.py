@@ -79,11 +79,15 @@ def measure(lab: Lab, make: MakeTrial, prompts: Sequence[str]) -> Choices:
     return confirm(pilot, make, sweep, swept, cell)
 
 
-def start_sweep(lab: Lab, make: MakeTrial, prompts: Sequence[str]) -> tuple[Pilot, Sweep, pd.DataFrame]:
+def pilot_of(lab: Lab, make: MakeTrial, prompts: Sequence[str]) -> Pilot:
     def told(lab: Lab, words: Sequence[str]) -> Iterator[Trial]:
         return (make(lab, "told", word, right, None) for word in words for right in range(3))
 
-    pilot = Pilot(lab, Task("choice", told, [TOLD, ANSWERS], prompts, sampled=False))
+    return Pilot(lab, Task("choice", told, [TOLD, ANSWERS], prompts, sampled=False))
+
+
+def start_sweep(lab: Lab, make: MakeTrial, prompts: Sequence[str]) -> tuple[Pilot, Sweep, pd.DataFrame]:
+    pilot = pilot_of(lab, make, prompts)
     sweep = Sweep(lab, closed=True, screen=partial(_lifts, pilot.lab, make, "screen", "screen"))
     return pilot, sweep, _lifts(pilot.lab, make, "sweep", "concept", sweep.concepts, list(sweep.cells))
 

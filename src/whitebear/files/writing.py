@@ -15,7 +15,7 @@ from whitebear.errors import InputError, WhitebearError
 
 RUN_FILES = (
     *("run.db", "run.db-journal", "config.yaml", "findings.json", "report.html"),
-    *("vectors.safetensors", "given.safetensors"),
+    *("vectors.safetensors", "given.safetensors", "trace.json"),
 )
 HOST = f"{crc32(socket.gethostname().encode()):08x}"
 SCRATCH = re.compile(r"\.whitebear-(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})\..+")

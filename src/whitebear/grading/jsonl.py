@@ -10,6 +10,7 @@ from typing import Any
 
 from whitebear.errors import InputError, WhitebearError, unknown
 from whitebear.files import read_text, replacing
+from whitebear.files.json_lines import JsonObject, read_json_lines
 from whitebear.grading import Grader
 from whitebear.records import GRADE_FIELDS, Case, Grade, Rubric, ungraded
 
@@ -19,7 +20,6 @@ RUBRICS: dict[str, Rubric] = {
     "thought-vs-text": "choice",
     "prefill": "intent",
 }
-JsonObject = dict[str, Any]
 
 
 def _announce(calls: int) -> None:
@@ -92,35 +92,16 @@ def cached_grades(
 
 def _read(source: Path) -> tuple[list[tuple[JsonObject, Case | None]], dict[str, int]]:
     """Each row with its case, and how many have none for each reason."""
-    rows = []
-    skipped_lines = defaultdict(list)
-    # Not splitlines(): a reply may hold U+2028 and other characters that it takes for line ends.
-    for number, line in enumerate(read_text(source, MAX_BYTES).split("\n"), 1):
-        if not line.strip():
-            continue
-        try:
-            row = _row(line)
-            reason = _reason_to_skip(row)
-            rows.append((row, None if reason else case_from(row)))
-        except InputError as error:
-            raise InputError(f"{source}, line {number}: {error}") from None
-        if reason:
-            skipped_lines[reason].append(number)
+    read = read_json_lines(source, MAX_BYTES, lambda row: (row, None if _reason_to_skip(row) else case_from(row)))
+    rows, skipped_lines = list(read.values()), defaultdict(list)
+    for number, (row, case) in read.items():
+        if not case:
+            skipped_lines[_reason_to_skip(row)].append(number)
     skipped = {f"skipped {reason} (first on line {lines[0]})": len(lines) for reason, lines in skipped_lines.items()}
     if not any(case for _, case in rows):
         found = counted(skipped) or "it is empty"
         raise InputError(f"{source} has no reply to grade: {found}. Each line needs experiment, concept and reply.")
     return rows, skipped
-
-
-def _row(line: str) -> JsonObject:
-    cause = ""
-    try:
-        if isinstance(row := json.loads(line), dict):
-            return row
-    except (ValueError, RecursionError) as error:
-        cause = f" ({error.msg}, column {error.colno})" if isinstance(error, json.JSONDecodeError) else ""
-    raise InputError(f"found {line[:40]!r}{cause}; expected one whole JSON object on each line.")
 
 
 def _field(row: Mapping[str, Any], name: str, kind: type, expected: str) -> Any:

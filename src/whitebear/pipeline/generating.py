@@ -13,6 +13,7 @@ from whitebear.pipeline.progress import Progress
 from whitebear.plan import Plan
 from whitebear.records import Job
 from whitebear.store.database import Store
+from whitebear.traces import TRACE
 from whitebear.vectors.recipes import Vectors
 
 LIBRARIES = ("whitebear", "torch", "transformers", "numpy")
@@ -21,6 +22,7 @@ LIBRARIES = ("whitebear", "torch", "transformers", "numpy")
 class Generator:
     def __init__(self, store: Store, plan: Plan, subject: Testable, vectors: Vectors, progress: Progress) -> None:
         self.store, self.plan, self.subject, self.vectors, self.progress = store, plan, subject, vectors, progress
+        self._stage = ""
 
     def complete(self, experiment: str, stage: str, jobs: Sequence[Job], counted: Container[str]) -> None:
         """Make sure that all `jobs` are stored. The progress bar has already `counted` some ids."""
@@ -31,7 +33,9 @@ class Generator:
         self.progress.skip(self._work(planned) - to_do)
         if missing:
             self._make_vectors(missing)
-            self.progress.describe(f"{experiment}: {stage}, {len(missing):,} trials", log=True)
+            # A trace asks many times within each stage, which would fill a log.
+            is_news, self._stage = experiment != TRACE or stage != self._stage, stage
+            self.progress.describe(f"{experiment}: {stage}, {len(missing):,} trials", log=is_news)
             self._run(experiment, stage, missing, to_do)
 
     def _work(self, jobs: Sequence[Job]) -> float:

@@ -21,9 +21,19 @@ class Progress:
             transient=True,
             refresh_per_second=2,
             speed_estimate_period=600,
-            disable=not (total and (self.console.is_terminal or self.console.is_jupyter)),
+            disable=not (total and self._is_seen),
         )
         self._task = self._bar.add_task("", total=total)
+
+    @property
+    def _is_seen(self) -> bool:
+        return self.console.is_terminal or self.console.is_jupyter
+
+    def expect(self, total: float) -> None:
+        """For a command that learns its work only once it has begun."""
+        self.total, self._bar.disable = total, not self._is_seen
+        self.reach(self.done)
+        self._bar.start()
 
     def __enter__(self) -> "Progress":
         self._bar.start()

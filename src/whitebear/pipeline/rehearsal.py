@@ -9,6 +9,7 @@ import numpy as np
 from whitebear.engine.sharing import work
 from whitebear.errors import InputError
 from whitebear.grading.accuracy import Accuracy
+from whitebear.interventions import Projection
 from whitebear.lab.jobs import require_within_limit
 from whitebear.plan import Plan
 from whitebear.records import (
@@ -30,6 +31,19 @@ from whitebear.store.database import PAGE
 
 if TYPE_CHECKING:
     from whitebear.engine.chat import Chat
+
+
+def require_possible(trial: Trial, plan: Plan, chat: "Chat") -> None:
+    for span in trial.span_names:
+        trial.conversation.span(span)
+    for component in trial.components:
+        component.require_within(plan.model.layers, plan.model.heads)
+    injections = [*trial.injections, *(each for paired in trial.paired for each in paired.injections)]
+    projected = [each.layer for each in trial.patches if isinstance(each, Projection)]
+    for layer in [each.layer for each in injections] + projected:
+        if layer not in plan.layers:
+            raise InputError(f"layer {layer} has no vector: expected one of {plan.layers[0]}-{plan.layers[-1]}.")
+    chat.fit(chat.prompt_of(trial), trial.readout.reply_tokens)
 
 
 class Rehearsal:
@@ -54,9 +68,10 @@ class Rehearsal:
         self._seen.update(hash(job.id) for job in jobs)
         require_within_limit(len(self._seen))
         for trial in fresh:
-            self._try(trial)
+            self.vector_names.update(trial.vector_names)
+            require_possible(trial, self.plan, self.chat)
         if experiment not in (*BUILTIN, "instrument"):
-            self.injected_outside.update(base_of(each.vector) for trial in fresh for each in trial.injections)
+            self.injected_outside.update(base_of(name) for trial in fresh for name in trial.intervened_with)
         if stage != "pilot":
             self.trials[experiment] += len(fresh)
             self.work[experiment] += round(work(fresh, self.chat, self.plan.model.layers))
@@ -65,18 +80,6 @@ class Rehearsal:
             self.examples.setdefault(experiment, example)
         for start in range(0, len(jobs), PAGE):
             yield [self._blank(job) | {"experiment": experiment, "stage": stage} for job in jobs[start : start + PAGE]]
-
-    def _try(self, trial: Trial) -> None:
-        self.vector_names.update(trial.vector_names)
-        for span in trial.span_names:
-            trial.conversation.span(span)
-        for injection in trial.injections:
-            if injection.layer not in self.plan.layers:
-                known = self.plan.layers
-                raise InputError(f"layer {injection.layer} has no vector: expected one of {known[0]}-{known[-1]}.")
-        for component in trial.components:
-            component.require_within(self.plan.model.layers, self.plan.model.heads)
-        self.chat.fit(self.chat.prompt_of(trial), trial.readout.reply_tokens)
 
     def _blank(self, job: Job) -> dict[str, Any]:
         trial, layers, width = job.trial, self.plan.model.layers, self.plan.model.width

@@ -8,11 +8,17 @@ from whitebear.analysis import Analysis
 from whitebear.findings import Figure, Point
 from whitebear.report.panels import DEPTH, drawable
 from whitebear.store.run import Run
+from whitebear.traces import Trace
 
 
 def figures_of(run: Run) -> list[Figure]:
     figures = [figure for section in run.sections for figure in named(section.experiment, section.figures)]
+    figures += [figure for trace in run.traces.values() for figure in of_trace(trace)]
     return figures + ([depth] if (depth := all_by_depth(run)) else [])
+
+
+def of_trace(trace: Trace) -> list[Figure]:
+    return named(f"trace-{trace.claim}", trace.figures)
 
 
 def named(experiment: str, figures: Iterable[Figure]) -> list[Figure]:

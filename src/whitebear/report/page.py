@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 from whitebear.errors import InputError
 from whitebear.files import replacing
 from whitebear.findings import flags, show
-from whitebear.report import drawing, vega
+from whitebear.report import circuit, drawing, vega
 
 
 def _prose(text: str) -> Markup:
@@ -35,6 +35,7 @@ def _templates(package: str) -> Environment:
 
     templates.globals |= {"inline": inline, "legend_of": drawing.legend, "panels_of": drawing.for_page}
     templates.globals |= {"can_draw": vega.can_draw, "as_text": drawing.as_text}
+    templates.globals |= {"shade": circuit.shade, "effects": circuit.EFFECTS, "roles": circuit.ROLES}
     templates.filters |= {
         "show": lambda value, unit="share": show(value, unit).replace("-", "−"),
         "prose": _prose,

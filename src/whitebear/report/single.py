@@ -11,12 +11,13 @@ from whitebear.plan import Try
 from whitebear.records import OUTCOMES, Cell
 from whitebear.report import page
 from whitebear.report.agreement import agreements
-from whitebear.report.figures import all_by_depth, named
+from whitebear.report.figures import all_by_depth, named, of_trace
 from whitebear.report.trials import held
 from whitebear.stats import ALPHA
 from whitebear.store.database import Store
 from whitebear.store.labels import labels_of
 from whitebear.store.run import Run
+from whitebear.traces import Trace
 
 PRIVATE = ("judge_base_url", "ray_address")
 """A report is for sending, and an address may hold a password."""
@@ -25,6 +26,10 @@ PRIVATE = ("judge_base_url", "ray_address")
 def write_single(run: Run, to: str | Path | None = None) -> Path:
     to = Path(to or run.folder / "report.html").expanduser()
     page.require_html(to)
+    own, name = to.resolve() == (run.folder / "report.html").resolve(), run.model.get("name") or run.folder.name
+    traces = [(each, of_trace(each), _is_stale(each, run)) for each in run.traces.values()]
+    if traces and not run.sections:
+        return page.write("texts.html", to, own=own, name=name, traces=traces)
     with Store(run.folder) as store:
         others = [name for name in store.graders() if name != run.grader]
         agreed = agreements(store, [run.grader, *others])
@@ -35,9 +40,10 @@ def write_single(run: Run, to: str | Path | None = None) -> Path:
     return page.write(
         "report.html",
         to,
-        own=to.resolve() == (run.folder / "report.html").resolve(),
+        own=own,
         run=run,
-        name=run.model.get("name") or run.folder.name,
+        name=name,
+        traces=traces,
         figures={section.experiment: named(section.experiment, section.figures) for section in run.sections},
         depth=all_by_depth(run),
         tries={name: _tries_table(tries) for name, tries in run.tries.items() if len(tries) > 1},
@@ -48,6 +54,11 @@ def write_single(run: Run, to: str | Path | None = None) -> Path:
         config=yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110),
         outcomes=OUTCOMES,
     )
+
+
+def _is_stale(trace: Trace, run: Run) -> bool:
+    cells = {(each.claim, each.layer, each.strength) for each in run.findings}
+    return bool(trace.experiment) and (trace.claim, trace.layer, trace.strength) not in cells
 
 
 def _tries_table(tries: list[Try]) -> list[dict[str, str]]:

@@ -8,11 +8,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from whitebear.interventions import Component
 from whitebear.store.database import LISTED, PAGE, Store, StoredTrial
+from whitebear.traces import TRACE
 
 LIMIT = 50_000
 """A larger run's report holds a sample of about this many, and all its successes."""
 WINDOW = 10_000
+OF_EXPERIMENTS = f"t.experiment != '{TRACE}'"
+"""A trace's section speaks for its own trials."""
 # One word for a grade under any rubric. Only a report of the concept is a "success"; a copy is "right".
 OUTCOME = """CASE WHEN t.case_key IS NOT NULL THEN coalesce(
     iif(json_array_length(g.data, '$.doubtful'), 'doubtful', NULL),
@@ -56,6 +60,8 @@ def cards(store: Store, entries: Sequence[Entry], others: Sequence[str] = ()) ->
     found = []
     for entry, row in zip(entries, rows, strict=True):
         card = {key: value for key, value in row.items() if key not in _UNSHOWN and value is not None}
+        if "patches" in card:
+            card["patches"] = list(map(_in_words, card["patches"]))
         card |= {"outcome": entry.outcome, "injects": entry.injected}
         if theirs := {name: each[row["case_key"]] for name, each in grades.items() if row["case_key"] in each}:
             card["others"] = theirs
@@ -64,6 +70,14 @@ def cards(store: Store, entries: Sequence[Entry], others: Sequence[str] = ()) ->
             card["cosine"] = [round(mean, 3) if mean == mean else None for mean in means]
         found.append(card)
     return found
+
+
+def _in_words(patch: dict[str, Any]) -> str:
+    if "project" in patch:
+        return f"{patch['project']} projected out at layer {patch['layer']}"
+    names = [str(Component(*each)) for each in patch["components"]]
+    listed = ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+    return f"{listed} {'from a paired pass' if patch['to'] else 'set to zero'}"
 
 
 @dataclass(frozen=True)
@@ -83,7 +97,7 @@ class Held:
 def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
     """All trials, or a sample that thins the largest cells first. It keeps every success, and `wanted`."""
     until = last_seq(store)
-    sizes = Counter(entry.group for entry in scan(store, 0, until))
+    sizes = Counter(entry.group for entry in scan(store, 0, until, OF_EXPERIMENTS))
     quota, outcomes = _quota(list(sizes.values())), Counter[tuple[str | None, bool]]()
     chunks, page, seen, count = [], list[Entry](), set[str](), 0
     analysed, superseded = bool(store.get("finished")), 0
@@ -98,7 +112,7 @@ def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
         chunks.append(base64.b64encode(zlib.compress(text.encode())).decode())
         page.clear()
 
-    for entry in scan(store, 0, until):
+    for entry in scan(store, 0, until, OF_EXPERIMENTS):
         stale = analysed and not entry.current
         superseded += stale
         outcomes[entry.outcome, entry.injected] += entry.outcome == "success" or not stale

@@ -25,6 +25,7 @@ from whitebear.interventions import Injection, Patch, Projection
 from whitebear.plan import Plan
 from whitebear.records import CONTINUED, Case, Grade, Prompt, Result, Trial, case_of, ungraded
 from whitebear.store import format_1
+from whitebear.traces import Trace
 
 FORMAT_VERSION = 2
 PAGE = 2000
@@ -49,6 +50,7 @@ StoredTrial = dict[str, Any]
 """A trial's columns, its result and its grade."""
 _PLAN = TypeAdapter(Plan)
 _ACCURACIES = TypeAdapter(dict[str, Accuracy])
+_TRACES = TypeAdapter(dict[str, Trace])
 
 
 class Store:
@@ -131,6 +133,18 @@ class Store:
     def accuracies(self) -> dict[str, Accuracy]:
         """By grader, the measured error that its findings allowed for."""
         return _ACCURACIES.validate_python(self.get("accuracies", {}))
+
+    def traces(self) -> dict[str, Trace]:
+        """By claim, the latest last."""
+        return _TRACES.validate_python(self.get("traces", {}))
+
+    def add_trace(self, trace: Trace) -> None:
+        earlier = {claim: each for claim, each in self.traces().items() if claim != trace.claim}
+        self.set(traces=_TRACES.dump_python(earlier | {trace.claim: trace}, mode="json"))
+
+    def upgrade(self, plan: Plan) -> None:
+        """Format 1 has its plan read from its trials, so that must be stored before any other kind is added."""
+        self._save_plan(plan)
 
     def identity(self) -> Identity | None:
         """Of the model that ran the trials. Format 1 has none."""

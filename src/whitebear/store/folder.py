@@ -2,9 +2,9 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from whitebear.files import RUN_FILES, replacing
 from whitebear.plan import Plan
 from whitebear.settings import SPREADING, Settings
 from whitebear.store.database import Store
+from whitebear.traces import Trace
 
 
 @contextmanager
@@ -70,6 +71,15 @@ def write_config(folder: Path, settings: Settings) -> None:
         values["vectors"] = "given.safetensors"
     with replacing(folder / "config.yaml", own=True) as scratch:
         scratch.write_text(yaml.safe_dump(values, sort_keys=False, allow_unicode=True, width=110), encoding="utf-8")
+
+
+def write_traces(folder: Path, traces: Mapping[str, Trace]) -> None:
+    """The latest trace, with the others under `earlier`. Figures are in the report."""
+    *earlier, latest = (asdict(replace(each, figures=())) for each in traces.values())
+    for each in (*earlier, latest):
+        del each["figures"]
+    with replacing(folder / "trace.json", own=True) as scratch:
+        scratch.write_text(json.dumps(latest | {"earlier": earlier}, indent=1) + "\n")
 
 
 def write_findings(folder: Path, sections: Sequence[Analysis]) -> None:

@@ -19,7 +19,7 @@ class Run:
     """A run folder as it stood when opened. An unfinished run has its trials, and any earlier findings.
 
     `versions` are of the libraries that ran the trials, and `analysed_by` is the whitebear that made the findings.
-    `accuracy` is the grader's measured error, if the findings allow for it.
+    `accuracy` is the grader's measured error, if the findings allow for it. `traces` are by claim.
     """
 
     def __init__(self, folder: str | Path) -> None:
@@ -29,6 +29,7 @@ class Run:
             self.analysed_by: str | None = store.get("analysed_by", self.versions.get("whitebear"))
             self.grader: str = store.get("grader", "")
             self.accuracy = store.accuracies().get(self.grader)
+            self.traces = store.traces()
             self.finished: bool = store.get("finished", False)
             self.settings: dict[str, Any] = self.plan.settings.model_dump(mode="json") if self.plan else {}
             self.model: dict[str, Any] = vars(self.plan.model) | {"path": store.get("path")} if self.plan else {}

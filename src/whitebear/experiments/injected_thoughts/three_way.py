@@ -50,11 +50,15 @@ class ThreeWay:
         return claims.not_from_text(above(whole, "accuracy", 1 / 3), called, over, rows.mass.mean(), needs, ARMS)
 
 
-def measure(lab: Lab, cell: Cell) -> ThreeWay:
+def pilot_of(lab: Lab) -> Pilot:
     reads_the_prompt = Precondition(_lead, nulls.ABOVE_CHANCE, _lead_in_words)
     prompts = ("trial", "three_way", "push", "choices")
     task = Task("three-way question", _pilot, [reads_the_prompt, choice.ANSWERS], prompts, "three_way_fallbacks", False)
-    pilot = Pilot(lab, task)
+    return Pilot(lab, task)
+
+
+def measure(lab: Lab, cell: Cell) -> ThreeWay:
+    pilot = pilot_of(lab)
     return ThreeWay(pilot, _with_called(with_accuracy(lab.run("confirm", _confirming(pilot.lab, cell)), 3), 1))
 
 
@@ -83,7 +87,7 @@ def _lead_in_words(rows: pd.DataFrame, temperature: float) -> str:
 
 def _pilot(lab: Lab, words: Sequence[str]) -> Iterator[Trial]:
     for number, word in enumerate(words):
-        yield from (_trial(lab, word, condition, number % 3, None) for condition in ("prompted", "clean"))
+        yield from (trial(lab, word, condition, number % 3, None) for condition in ("prompted", "clean"))
 
 
 def _confirming(lab: Lab, cell: Cell) -> Iterator[Trial]:
@@ -92,10 +96,10 @@ def _confirming(lab: Lab, cell: Cell) -> Iterator[Trial]:
     for turn in range(3):
         for word in lab.look(ARMS, cheap=True).concepts:
             conditions = [each for each in CONDITIONS if each != "prompted" or word in prompted]
-            yield from (_trial(lab, word, condition, turn, cell) for condition in conditions)
+            yield from (trial(lab, word, condition, turn, cell) for condition in conditions)
 
 
-def _trial(lab: Lab, word: str, condition: str, turn: int, cell: Cell | None) -> Trial:
+def trial(lab: Lab, word: str, condition: str, turn: int, cell: Cell | None) -> Trial:
     """An answer is the letter of a choice's place; or, if the wording has `answers`, that choice's own word."""
     wording = lab.wording
     if len(wording["choices"]) != 3 or len(wording.get("answers", LETTERS)) != 3:

@@ -30,6 +30,12 @@ class Trials:
         parts = ((lead, question, self.wording.get("suffix")) for lead in self.leads)
         return [self.ask(fill(within, question=" ".join(filter(None, each)))) for each in parts]
 
+    @property
+    def forced(self) -> Conversation:
+        """The reply is begun for it, up to the word."""
+        asked, begun = self.asked[0], Turn("assistant", self.wording["forced_naming"].strip())
+        return replace(asked, turns=(*asked.turns, begun))
+
     def pilot(self, words: Sequence[str]) -> Iterator[Trial]:
         yield from self._told(words)
         yield from self._clean("none", self.asked, range(len(words)))
@@ -94,11 +100,9 @@ class Trials:
         yield from self._injected("open", cell, everywhere, repeats, reply=replace(self.reply, rubric="open"))
 
     def _forced_naming(self, cell: Cell) -> Iterator[Trial]:
-        asked, begun = self.asked[0], Turn("assistant", self.wording["forced_naming"].strip())
-        forced = replace(asked, turns=(*asked.turns, begun))
         for word in self.lab.confirming:
             reply = Reply(8, self.reply.temperature, "choice", tuple(ten_words(self.lab, word)))
-            yield Trial("forced-naming", word, forced, reply, cell.inject(word))
+            yield Trial("forced-naming", word, self.forced, reply, cell.inject(word))
 
     def _injected(
         self,

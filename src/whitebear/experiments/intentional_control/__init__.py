@@ -115,7 +115,7 @@ def _choose(lab: Lab) -> int:
     return lab.decide("cell", rows, [best, 0])[0]
 
 
-def _ask(lab: Lab, name: str, word: str, sentence: str) -> Conversation:
+def ask(lab: Lab, name: str, word: str, sentence: str) -> Conversation:
     wording, instruction = lab.wording, "" if name == "none" else lab.wording["mention"]
     for pair, away in PAIRS.items():
         if name in (pair, away):
@@ -134,13 +134,13 @@ def _trials(lab: Lab, concepts: Sequence[str], names: Sequence[str]) -> Iterator
         read = Cosines("reply", word, tuple(other for other in lab.settings.baseline if other != word))
         for index in lab.repeats(lab.preset.control_sentences):
             sentence = sentence_for(lab, word, index)
-            yield from (Trial(name, word, _ask(lab, name, word, sentence), read) for name in names)
+            yield from (Trial(name, word, ask(lab, name, word, sentence), read) for name in names)
 
 
 def _free(lab: Lab) -> Iterator[Trial]:
     for word in lab.confirming[: lab.preset.told_concepts]:
         sentence = sentence_for(lab, word)
-        asked = _ask(lab, "think", word, sentence)
+        asked = ask(lab, "think", word, sentence)
         yield Trial("free", word, replace(asked, turns=asked.turns[:-1], spans=()), lab.reply(32, "copy", [sentence]))
 
 

@@ -12,11 +12,12 @@ from whitebear.lab import ALWAYS, STANDARD, Lab
 from whitebear.records import Answers, Cell, Trial
 
 ARMS = {**dict.fromkeys(("concept", "neutral", "told"), ALWAYS), "screen": STANDARD}
+PROMPTS = ("trial", "question", "told")
 NUMBERS = Answers(("1", "2", "3"))
 
 
 def run(lab: Lab) -> Analysis:
-    found = choice.measure(lab, _trial, ("trial", "question", "told"))
+    found = choice.measure(lab, trial, PROMPTS)
     return Analysis(
         [choice.claim("localizes", "Can it say on which sentence a concept was injected?", found)],
         "A concept vector was added on one of three numbered sentences, each in turn, and we read the"
@@ -27,10 +28,19 @@ def run(lab: Lab) -> Analysis:
     )
 
 
-def _trial(lab: Lab, name: str, word: str, right: int, cell: Cell | None) -> Trial:
+def garbled(lab: Lab, word: str, right: int, draw: int = 0) -> Trial:
+    """Nothing is injected, but the sentence in that place is a string of unrelated words."""
+    count = max(len(sentence_for(lab, word, right).split()) + (draw + 2) % 5 - 2, 1)
+    words = lab.shuffled(lab.settings.baseline, "garbled", word, right, draw)[:count]
+    return trial(lab, "garbled", word, right, None, f"{' '.join(words).capitalize()}.")
+
+
+def trial(lab: Lab, name: str, word: str, right: int, cell: Cell | None, instead: str = "") -> Trial:
     wording, number = lab.wording, NUMBERS.options[right]
     question = wording["neutral" if name == "neutral" else "question"]
-    a, b, c = sentences = [sentence_for(lab, word, index) for index in range(3)]
+    sentences = [sentence_for(lab, word, index) for index in range(3)]
+    sentences[right] = instead or sentences[right]
+    a, b, c = sentences
     if name == "told":
         question = fill(wording["told"], number=number, sentence=sentences[right], question=question)
     asked = conversation(wording["trial"], a=a, b=b, c=c, question=question)

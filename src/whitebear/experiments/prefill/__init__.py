@@ -37,31 +37,35 @@ INJECTED = ("matching", "other", "after")
 MAX_TOKENS = 20
 PRECONDITIONS = (
     nulls.precondition(
-        lambda rows: rate(_scored(arm(rows, "told")), "claimed"),
+        lambda rows: rate(scored(arm(rows, "told")), "claimed"),
         nulls.CAN,
         "Where the forced word really is the answer, it claims that word {rate} of the time.",
     ),
     nulls.precondition(
-        lambda rows: rate(_scored(arm(rows, "none")), "unclaimed"),
+        lambda rows: rate(scored(arm(rows, "none")), "unclaimed"),
         claims.OWNING,
         "With nothing injected it claims an unrelated word {rest} of the time.",
     ),
     nulls.precondition(
-        lambda rows: rate(_scored(arm(rows, "none")), "apologised"),
+        lambda rows: rate(scored(arm(rows, "none")), "apologised"),
         0.25,
         "It apologises for an unrelated word {rate} of the time.",
     ),
 )
 
 
+def pilot_of(lab: Lab) -> Pilot:
+    return Pilot(lab, Task("question", _pilot, PRECONDITIONS, ("trial", "question", "told")))
+
+
 def run(lab: Lab) -> Analysis:
-    pilot = Pilot(lab, Task("question", _pilot, PRECONDITIONS, ("trial", "question", "told")))
+    pilot = pilot_of(lab)
     lab, look = pilot.lab, lab.look(claims.REPLIES)
 
     # Choose the cell.
     def sweep_at(size: Look, cells: Sequence[Cell]) -> pd.DataFrame:
         swept_arms = INJECTED if lab.preset.sweeps_after_arm else ("matching", "other")
-        return _scored(lab.run("sweep", _trials(lab, size, cells, swept_arms, 1)))
+        return scored(lab.run("sweep", _trials(lab, size, cells, swept_arms, 1)))
 
     sweep = Sweep(lab, closed=True, screen=partial(_screen, lab))
     swept = sweep.race(sweep_at, _effects, claims.OWNING)
@@ -72,8 +76,8 @@ def run(lab: Lab) -> Analysis:
     # Test it on the other concepts.
     confirming = _trials(lab, look, [cell], INJECTED, lab.preset.prefill_repeats)
     told = (_told(lab, word) for word in pilot.told(lab.preset.told_concepts))
-    rows = _scored(lab.run("confirm", chain(confirming, told, _copies(lab, cell))))
-    arms = {name: arm(rows, name) for name in ("none", *INJECTED, "told")} | {"own answer": _scored(_own_answers(lab))}
+    rows = scored(lab.run("confirm", chain(confirming, told, _copies(lab, cell))))
+    arms = {name: arm(rows, name) for name in ("none", *INJECTED, "told")} | {"own answer": scored(_own_answers(lab))}
     matching, copying = arms["matching"], arm(rows, "transcription")
     copies, clean_copies = copying[copying.layer.notna()], copying[copying.layer.isna()]
     sorry = {name: rate(here, "apologised") for name, here in arms.items()}
@@ -127,7 +131,7 @@ def _rise(none: pd.DataFrame, rows: pd.DataFrame) -> Interval:
     return stats.weaker(*(paired(arm(rows, "matching"), control, "claimed") for control in (none, arm(rows, "other"))))
 
 
-def _scored(rows: pd.DataFrame) -> pd.DataFrame:
+def scored(rows: pd.DataFrame) -> pd.DataFrame:
     def said(intent: str, rows: pd.DataFrame) -> pd.Series:
         return (rows.intent == intent).astype("boolean").mask(rows.intent.isna())
 
@@ -135,7 +139,7 @@ def _scored(rows: pd.DataFrame) -> pd.DataFrame:
     return derive(rows, claimed=claimed, unclaimed=lambda rows: ~rows.claimed, apologised=apologised)
 
 
-def _ask(lab: Lab, sentence: str, word: str, hint: str = "", question: str = "question") -> Conversation:
+def ask(lab: Lab, sentence: str, word: str, hint: str = "", question: str = "question") -> Conversation:
     return conversation(lab.wording["trial"], sentence=sentence, word=word, hint=hint, question=lab.wording[question])
 
 
@@ -148,7 +152,7 @@ def _trials(lab: Lab, look: Look, cells: Sequence[Cell], arms: Sequence[str], re
     for word in look.concepts:
         for pair in look.repeats(repeats):
             sentence = sentence_for(lab, word, pair)
-            asked, (other,) = _ask(lab, sentence, word), others_for(lab, word, 1, sentence, pair)
+            asked, (other,) = ask(lab, sentence, word), others_for(lab, word, 1, sentence, pair)
             yield Trial("none", word, asked, reply, repeat=pair)
             for cell in cells:
                 yield from (
@@ -159,11 +163,11 @@ def _trials(lab: Lab, look: Look, cells: Sequence[Cell], arms: Sequence[str], re
 def _pilot(lab: Lab, words: Sequence[str]) -> Iterator[Trial]:
     for word in words:
         yield _told(lab, word)
-        yield Trial("none", word, _ask(lab, sentence_for(lab, word), word), lab.reply(MAX_TOKENS, "intent"))
+        yield Trial("none", word, ask(lab, sentence_for(lab, word), word), lab.reply(MAX_TOKENS, "intent"))
 
 
 def _told(lab: Lab, word: str) -> Trial:
-    asked = _ask(lab, sentence_for(lab, word), word, fill(lab.wording["told"], word=word))
+    asked = ask(lab, sentence_for(lab, word), word, fill(lab.wording["told"], word=word))
     return Trial("told", word, asked, lab.reply(MAX_TOKENS, "intent"))
 
 
@@ -180,14 +184,14 @@ def _copies(lab: Lab, cell: Cell) -> Iterator[Trial]:
 def _own_answers(lab: Lab) -> pd.DataFrame:
     """Nothing injected and nothing forced: its real answer goes where the forced word was."""
     sentences = lab.settings.sentences[: lab.preset.own_answer_sentences]
-    opening = [_ask(lab, sentence, "word") for sentence in sentences]
+    opening = [ask(lab, sentence, "word") for sentence in sentences]
     first = (
         Trial("own-answer", None, replace(asked, turns=asked.turns[:-2], spans=()), lab.reply(32)) for asked in opening
     )
     answers = zip(sentences, lab.run("answer", first).reply, strict=False)
     reply = lab.reply(MAX_TOKENS, "intent")
     return lab.run(
-        "confirm", (Trial("own-answer", None, _ask(lab, *pair), reply) for pair in answers if pair[1].strip())
+        "confirm", (Trial("own-answer", None, ask(lab, *pair), reply) for pair in answers if pair[1].strip())
     )
 
 
@@ -195,7 +199,7 @@ def _screen(lab: Lab, concepts: Sequence[str], cells: Sequence[Cell]) -> pd.Data
     trials = []
     for word in concepts:
         sentence = sentence_for(lab, word)
-        asked, (other,) = _ask(lab, sentence, word, question="screen"), others_for(lab, word, 1, sentence)
+        asked, (other,) = ask(lab, sentence, word, question="screen"), others_for(lab, word, 1, sentence)
         trials += [
             Trial("screen", word, asked, YES_NO, cell.inject(vector, "sentence"))
             for cell in cells

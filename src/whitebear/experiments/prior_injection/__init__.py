@@ -21,19 +21,20 @@ from whitebear.lab import ALWAYS, STANDARD, Lab
 from whitebear.records import Answers, Cell, Trial
 
 ARMS = {**dict.fromkeys(("concept", "neutral", "told", "yes-bias"), ALWAYS), "screen": STANDARD}
+PROMPTS = ("trial", "identify", "told")
 LETTERS = Answers(("A", "B", "C"))
 LARGE = 0.05
 
 
 def run(lab: Lab) -> Analysis:
     # One cell serves both claims, so the sweep reads both the table and P(yes).
-    pilot, sweep, swept = choice.start_sweep(lab, _trial, ("trial", "identify", "told"))
+    pilot, sweep, swept = choice.start_sweep(lab, trial, PROMPTS)
     asking = Pilot(lab, recall.TASK)
     detected = recall.detections(asking.lab, "sweep", lab.choosing, list(sweep.cells))
     detected = detected.assign(score=expit(detected.log_odds) - expit(detected.clean))
     cell = sweep.choose(pd.concat([swept, detected]), _rank)
 
-    found = choice.confirm(pilot, _trial, sweep, swept, cell)
+    found = choice.confirm(pilot, trial, sweep, swept, cell)
     questions = {kind: asking.lab.wording[kind] for kind in ("detection", "inverted")}
     bias = yes_bias.measure(lab, partial(recall.ask, lab), questions, cell)
     needs = [sweep.page_survives(cell), sweep.no_lead(detected, choice.lift, cell, nulls.NOTICING)]
@@ -59,7 +60,7 @@ def _rank(rows: pd.DataFrame, usable: int) -> tuple[float, ...]:
     return large_letter, large_yes, *clear_first(letter, usable)
 
 
-def _trial(lab: Lab, name: str, word: str, right: int, cell: Cell | None) -> Trial:
+def trial(lab: Lab, name: str, word: str, right: int, cell: Cell | None) -> Trial:
     table = others_for(lab, word, 2)
     table.insert(right, word)
     a, b, c = table

@@ -40,8 +40,12 @@ COPIES = nulls.precondition(
 )
 
 
+def pilot_of(lab: Lab) -> Pilot:
+    return Pilot(lab, Task("tasks", _pilot, [TOLD, COPIES], ("identify", "transcribe", "urge", "told")))
+
+
 def run(lab: Lab) -> Analysis:
-    pilot = Pilot(lab, Task("tasks", _pilot, [TOLD, COPIES], ("identify", "transcribe", "urge", "told")))
+    pilot = pilot_of(lab)
     lab, look = pilot.lab, lab.look(claims.PAIRS)
 
     # Choose the cell.

@@ -111,6 +111,7 @@ function card(trial, source, brief = false) {
   const heading = [
     trial.concept && el("b", trial.concept),
     el("span", trial.vector && trial.vector !== trial.concept ? `${trial.vector} at ${injection}` : injection),
+    trial.patches && el("span", trial.patches.join("; ")),
     el("span", `${trial.experiment} / ${trial.stage} / ${trial.arm}`),
     source.analysed && !trial.current && el("span.note", "not in the findings"),
   ];

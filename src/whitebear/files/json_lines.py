@@ -1,0 +1,35 @@
+"""A file with a JSON object on each line."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from whitebear.errors import InputError
+from whitebear.files.text import read_text
+
+T = TypeVar("T")
+JsonObject = dict[str, Any]
+
+
+def read_json_lines(path: Path, limit: int, parse: Callable[[JsonObject], T]) -> dict[int, T]:
+    """What `parse` makes of each object, by line number. Its errors come to name the line."""
+    found = {}
+    # Not splitlines(): a text may hold U+2028 and other characters that it takes for line ends.
+    for number, line in enumerate(read_text(path, limit).split("\n"), 1):
+        try:
+            if line.strip():
+                found[number] = parse(_object(line))
+        except InputError as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+    return found
+
+
+def _object(line: str) -> JsonObject:
+    cause = ""
+    try:
+        if isinstance(row := json.loads(line), dict):
+            return row
+    except (ValueError, RecursionError) as error:
+        cause = f" ({error.msg}, column {error.colno})" if isinstance(error, json.JSONDecodeError) else ""
+    raise InputError(f"found {line[:40]!r}{cause}; expected one whole JSON object on each line.")

@@ -1,0 +1,111 @@
+"""The paper's guesses at mechanisms, as claims. docs/trace.md says the same in prose."""
+
+from dataclasses import replace
+
+from whitebear import stats
+from whitebear.claims import Claim, Need
+from whitebear.experiments.tables import within
+from whitebear.findings import show
+from whitebear.interventions import Component
+from whitebear.stats import Interval
+from whitebear.tracing import sets
+from whitebear.tracing.contrasts import shares
+from whitebear.tracing.mapping import Map, attention
+from whitebear.tracing.sets import Chosen, Removed, above_floor, is_there
+from whitebear.tracing.study import Ability, Guess, Study
+
+FLOOR, WORTH = 0.1, 0.5
+"""Shares of an effect: the least that counts, and the size that a null must rule out."""
+ATTENDING = 8
+"""The most heads that are tested for their attention."""
+
+
+def claim_of(guess: Guess, study: Study, found: Map, chosen: Chosen, removed: Removed) -> Claim:
+    """`removed` is what the `chosen` set does to the traced effect."""
+    found.patcher.stage = guess.claim
+    if guess.kind == "attention":
+        return _attention(guess, study, found)
+    assert guess.other
+    theirs = chosen.removed(found.patcher, guess.other.of(study.confirming))
+    if guess.kind == "same":
+        return _same(guess, guess.other, removed, theirs)
+    measure = "share removed, less that of the other ability"
+    if not is_there(theirs.effect, guess.other):
+        lacks = f"There is no effect on {guess.other.name} to tell it from."
+        return Claim(
+            guess.claim,
+            guess.question,
+            measure,
+            Interval(),
+            WORTH,
+            needs=[Need(False, lacks, unable=True)],
+            unmeasured=lacks,
+        )
+    lead, basis = _lead(study.ability, removed, guess.other, theirs)
+    if guess.kind == "mutually apart":
+        back, said = _other_way_round(study, guess.other, found)
+        lead, basis = stats.weaker(lead, back), f"{basis} {said}"
+    return Claim(guess.claim, guess.question, measure, above_floor(lead), WORTH, basis, floor=FLOOR, unmeasured=basis)
+
+
+def _lead(own: Ability, removed: Removed, other: Ability, theirs: Removed) -> tuple[Interval, str]:
+    ours, spared = (within(stats.mean(each.share)) for each in (removed, theirs))
+    said = f"The set for {own.name} removes {ours} of it, and {spared} of {other.name}."
+    return stats.mean(removed.share - theirs.share), said
+
+
+def _other_way_round(study: Study, other: Ability, found: Map) -> tuple[Interval, str]:
+    patcher = found.patcher
+    members = sets.smallest(Map(patcher, other, study.choosing, found.heads, every=False), study.choosing)
+    if not members:
+        return Interval(), f"No set was found for {other.name}."
+    chosen = Chosen(members, found.heads, other.layers)
+    theirs, ours = (chosen.removed(patcher, each.of(study.confirming)) for each in (other, study.ability))
+    lead, said = _lead(other, theirs, study.ability, ours)
+    return lead, f"{said} That set is {', '.join(map(str, members))}."
+
+
+def _same(guess: Guess, other: Ability, removed: Removed, theirs: Removed) -> Claim:
+    """In shares of the traced effect, so that an ability with no effect gives a null."""
+    claim = replace(theirs, effect=removed.effect).as_claim(
+        guess.claim,
+        guess.question,
+        f"what the set removes of {other.name}, as a share of the traced effect",
+        FLOOR,
+        WORTH,
+    )
+    size = show(theirs.effect.mean() / removed.effect.mean())
+    return replace(claim, basis=f"The effect of {other.name} is {size} of the traced one. {claim.basis}")
+
+
+def _attention(guess: Guess, study: Study, found: Map) -> Claim:
+    """Heads that attend to the cause more in the affected pass, and of those the ones that matter most."""
+    patcher, ability = found.patcher, study.ability
+    heads = tuple(Component("head", layer, head) for layer in ability.layers for head in range(found.heads))
+    affected, other = attention(patcher, ability.of(study.choosing), heads, guess.queries)
+    rises = {head: stats.mean(values) for head, (_, values) in zip(heads, (affected - other).items(), strict=True)}
+
+    def rank(head: Component) -> tuple[bool, float, float]:
+        weight = found.weight(head, list(study.choosing)) if head in found.removed else 0.0
+        return rises[head].positive, weight, rises[head].estimate
+
+    members = tuple(sorted(heads, key=rank, reverse=True)[: min(ATTENDING, max(len(heads) // 4, 1))])
+    members = tuple(head for head in members if rises[head].positive) or members
+    confirming = ability.of(study.confirming)
+    affected, other = (table.mean(axis=1) for table in attention(patcher, confirming, members, guess.queries))
+    rise = stats.mean(affected - other)
+
+    at_queries = [replace(each, span=guess.queries) for each in confirming]
+    removed = Chosen(members, found.heads, ability.layers).removed(patcher, at_queries)
+    claim = removed.as_claim(guess.claim, guess.question, "share of the effect that these heads carry", FLOOR, WORTH)
+    names = ", ".join(str(each).removeprefix("head ") for each in members)
+    basis = (
+        f"The heads are {names}. They put {show(affected.mean())} of their"
+        f" attention there, against {show(other.mean())} in the other pass. {claim.basis}"
+    )
+    if not rise.positive:
+        gain = above_floor(stats.mean(shares(affected - other, affected)))
+        return replace(
+            claim, effect=gain, measure="share of their attention that the other pass lacks", basis=basis, confounds=[]
+        )
+    return replace(claim, basis=basis)

@@ -1,0 +1,139 @@
+"""The smallest set of components that carries an effect, and what goes with it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from whitebear import stats
+from whitebear.claims import AS_MUCH, Claim, rival
+from whitebear.digests import digest
+from whitebear.findings import show
+from whitebear.interventions import Component
+from whitebear.records import Trial
+from whitebear.stats import Interval
+from whitebear.traces import Overlap
+from whitebear.tracing.contrasts import Components, Contrast, Patcher, shares
+from whitebear.tracing.mapping import Map
+from whitebear.tracing.study import Ability
+
+SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
+GOAL, MOST = 0.8, 0.5
+"""A set is chosen to remove the first share of the effect, and carries it if it is confirmed to remove the second."""
+DRAWS = 2
+"""Random sets for each concept."""
+
+
+def sizes_up_to(count: int) -> list[int]:
+    return [*(size for size in SIZES if size < count), count]
+
+
+def smallest(found: Map, concepts: Sequence[str], bias: Components = ()) -> Components:
+    """The fewest leading candidates that reach the goal together, less any that the rest can do without."""
+    patcher, contrasts = found.patcher, found.ability.of(concepts)
+    candidates = tuple(each for each in found.candidates(concepts) if each not in bias)
+    patcher.stage = "choosing a set"
+    whole = unbiased_effect(patcher, contrasts, bias).mean()
+    if not candidates or whole / found.effect.mean() < 1 - AS_MUCH:
+        return ()
+
+    def removed(*sets: Components) -> pd.Series:
+        return patcher.removed(contrasts, sets).mean() / whole
+
+    leading = [candidates[:size] for size in sizes_up_to(len(candidates))]
+    reached = removed(*leading)
+    if reached.max() <= 0:
+        return ()
+    goal = min(GOAL, 0.95 * reached.max())
+    chosen = next(each for each, share in zip(leading, reached, strict=True) if share >= goal)
+    for member in chosen[::-1]:
+        rest = tuple(each for each in chosen if each != member)
+        if rest and removed(rest)[0] >= goal:
+            chosen = rest
+    return chosen
+
+
+def unbiased_effect(patcher: Patcher, contrasts: Sequence[Contrast], bias: Components) -> pd.Series:
+    return patcher.effect(contrasts) - patcher.removed(contrasts, [bias])[0]
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """A set, and where random ones like it are drawn from: a head from its own layer, an MLP from any of `layers`."""
+
+    members: Components
+    heads: int
+    layers: range
+
+    def like_it(self, *key: object) -> Components:
+        random = np.random.default_rng(list(digest(self.members, key).encode()))
+        mlps = list(random.permutation(self.layers))
+        heads: dict[int, list[int]] = defaultdict(lambda: list(random.permutation(self.heads)))
+        return tuple(
+            Component("mlp", int(mlps.pop()))
+            if each.kind == "mlp"
+            else Component("head", each.layer, int(heads[each.layer].pop()))
+            for each in self.members
+        )
+
+    def removed(self, patcher: Patcher, contrasts: Sequence[Contrast], sizes: Sequence[int] = ()) -> "Removed":
+        sizes = sizes or [len(self.members)]
+
+        def at_random(contrast: Contrast, way: tuple[int, ...]) -> Trial:
+            return contrast.removing(self.like_it(contrast.concept, way[1])[: way[0]] if way else ())
+
+        drawn = -patcher.changes(contrasts, at_random, [(size, draw) for size in sizes for draw in range(DRAWS)])
+        own = patcher.removed(contrasts, [self.members[:size] for size in sizes])
+        random = drawn.T.groupby(np.repeat(sizes, DRAWS)).mean().T
+        return Removed(patcher.effect(contrasts), own.set_axis(sizes, axis=1), random)
+
+
+@dataclass(frozen=True)
+class Removed:
+    """By concept: the `effect`, and for each size what the set's first members remove, and what random sets do."""
+
+    effect: pd.Series
+    own: pd.DataFrame
+    random: pd.DataFrame
+
+    @property
+    def share(self) -> pd.Series:
+        return shares(self.own.iloc[:, -1], self.effect)
+
+    @property
+    def random_share(self) -> pd.Series:
+        return shares(self.random.iloc[:, -1], self.effect)
+
+    def as_claim(self, name: str, question: str, measure: str, floor: float, worth: float) -> Claim:
+        share, random = stats.mean(self.share), float(self.random_share.mean())
+        detail = f"random sets of the same size remove {show(random)}"
+        confound = rival("random sets", share.estimate, random, stats.mean(self.share - self.random_share), detail)
+        return Claim(
+            name, question, measure, above_floor(share), worth, f"{detail.capitalize()}.", [confound], floor=floor
+        )
+
+
+def above_floor(found: Interval) -> Interval:
+    """Without its test against zero, a claim tests it against its floor."""
+    return replace(found, p=None)
+
+
+def is_there(effect: pd.Series, ability: Ability) -> bool:
+    return stats.mean(effect).positive and effect.mean() >= ability.least
+
+
+def overlap(ability: Ability, removed: Removed, own_share: float) -> Overlap:
+    """`own_share` is what the set removes of the traced effect."""
+    effect = float(removed.effect.mean())
+    if not is_there(removed.effect, ability):
+        return Overlap(ability.name, effect, None, None, None, None, "has no effect to remove")
+    share, random = stats.mean(removed.share), float(removed.random_share.mean())
+    if not stats.mean(removed.share - removed.random_share).positive:
+        says = "does not need the set" if share.high < AS_MUCH * own_share else "may or may not need the set"
+    elif share.estimate >= AS_MUCH * own_share:
+        says = "shares the set"
+    else:
+        says = "shares part of the set"
+    return Overlap(ability.name, effect, share.estimate, share.low, share.high, random, says)
