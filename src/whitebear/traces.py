@@ -14,6 +14,10 @@ TEXTS = "texts"
 Role = Literal["carries", "opposes", "backup", "bias"]
 
 
+def amount(value: float, unit: str) -> str:
+    return f"{value:+z.3f} in cosine" if unit == "cosine" else f"{value:+z.2f} in {unit}"
+
+
 @dataclass(frozen=True)
 class Scores:
     """A component's mean effects, in the trace's unit. One that was not measured is None.
@@ -63,19 +67,22 @@ class Overlap:
 
     ability: str
     effect: float
-    share: float | None
-    low: float | None
-    high: float | None
-    random: float | None
+    unit: str
     says: str
+    share: float | None = None
+    low: float | None = None
+    high: float | None = None
+    random: float | None = None
 
     @property
     def sentence(self) -> str:
         said = f"{self.ability[0].upper()}{self.ability[1:]}: {self.says}."
         if self.share is None:
             return said
-        interval = f"{show(self.low)} to {show(self.high)}"
-        return f"{said} {show(self.share)} of it goes ({interval}), and {show(self.random)} with random sets."
+        share = f"{show(self.share)} ({show(self.low)} to {show(self.high)})"
+        return (
+            f"{said} Of {amount(self.effect, self.unit)}, the set removes {share} and random sets {show(self.random)}."
+        )
 
 
 @dataclass(frozen=True)

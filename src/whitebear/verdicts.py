@@ -132,7 +132,7 @@ def _for_an_effect(claim: Claim, how: Circumstances, p: float, family: int) -> J
         holds = f"It holds over {claim.effect.n} concepts."
     ruled_out = dict.fromkeys(c.name for c in claim.confounds)
     if not ruled_out.keys() - {GRADER_ERROR}:
-        holds += "" if claim.beside else " No control was set against it."
+        holds += "" if claim.beside or how.holds else " No control was set against it."
     return Judgement("supported", f"{holds} Ruled out: {', '.join(ruled_out)}." if ruled_out else holds)
 
 

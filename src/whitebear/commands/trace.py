@@ -70,8 +70,8 @@ def trace(
             )
 
         study = study_of(finding)
-        traced = [each for each in findings if each.claim in store.traces() and _has_effect(each)]
-        earlier = [study_of(each).ability for each in traced if each.experiment != finding.experiment]
+        traced = [each for each in findings if each.claim in store.traces() and each != finding and _has_effect(each)]
+        earlier = [replace(study_of(each).ability, name=f"the claim `{each.claim}`") for each in traced]
         study = replace(study, others=[*study.others, *earlier])
         bench = StoredBench(store, grades, Generator(store, plan, subject, vectors, progress))
         found = _traced(bench, plan, study, study.choosing, every)

@@ -59,8 +59,8 @@ def by_size(removed: Removed, study: Study) -> Figure:
             found = stats.mean(shares(values, removed.effect))
             points.append(Point(int(str(size)), found.estimate, found.low, found.high, name, n=found.n))
     caption = (
-        f"On {len(removed.effect)} {study.units} that did not choose the set, with 95% intervals. A random set has as"
-        " many heads from the same layers, and as many MLPs."
+        f"On {len(removed.effect)} {study.units} that did not choose the set, with 95% intervals. A random set has"
+        " other heads from the same layers, and other MLPs."
     )
     title, controls = "What the set removes, member by member", ["random sets"]
     return Figure(

@@ -185,7 +185,7 @@ class Map:
 
         own = max(clear(self.removed[component]), clear(self.added[component]), key=abs)
         backup = self.notes[component].get("as_backup")
-        if backup is not None and clear(backup - self.removed[component]) > abs(own):
+        if backup is not None and min(clear(backup), clear(backup - self.removed[component])) > abs(own):
             return "backup"
         return None if not own else "carries" if own > 0 else "opposes"
 

@@ -51,7 +51,6 @@ def sample(patcher: Patcher, study: Study, behaviour: Behaviour, chosen: Chosen)
 
     said = {arm: show(level(arm).estimate, ability.unit) for arm in arms}
     effect, fall = lead(study.affected, study.other), lead(study.affected, RESET)
-    at_random = f"with a random set reset it is {said[RANDOM]}"
     before, after = show(whole[study.affected]), show(whole[RESET])
     intact = f"{after} of the replies {behaviour.whole} with the set reset, against {before} without"
     claim = Claim(
@@ -60,10 +59,16 @@ def sample(patcher: Patcher, study: Study, behaviour: Behaviour, chosen: Chosen)
         f"fall in {ability.name}",
         fall,
         max(effect.estimate / 2, 1e-6),
-        f"With the set reset it goes from {said[study.affected]} to {said[RESET]}; in the other pass it is"
-        f" {said[study.other]}. {intact}.",
+        f"With the set reset it goes from {said[study.affected]} to {said[RESET]}, and with a random set to"
+        f" {said[RANDOM]}. In the other pass it is {said[study.other]}. {intact}.",
         [
-            rival("random sets", fall.estimate, lead(study.affected, RANDOM).estimate, lead(RANDOM, RESET), at_random),
+            rival(
+                "random sets",
+                fall.estimate,
+                lead(study.affected, RANDOM).estimate,
+                lead(RANDOM, RESET),
+                "they may do as much",
+            ),
             Confound("damage", bool(whole[RESET] < min(whole[study.affected], whole[study.other]) / 2), intact),
         ],
         [Need(effect.positive, "These replies show no behaviour that could fall.", unable=True)],

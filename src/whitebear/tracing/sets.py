@@ -1,6 +1,5 @@
 """The smallest set of components that carries an effect, and what goes with it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -61,22 +60,30 @@ def unbiased_effect(patcher: Patcher, contrasts: Sequence[Contrast], bias: Compo
 
 @dataclass(frozen=True)
 class Chosen:
-    """A set, and where random ones like it are drawn from: a head from its own layer, an MLP from any of `layers`."""
+    """A set, in a model with so many `heads` to a layer, chosen from these `layers`."""
 
     members: Components
     heads: int
     layers: range
 
     def like_it(self, *key: object) -> Components:
+        """For each member, a non-member: another head of its layer, or another MLP.
+
+        Where no MLP is left, all of that layer's heads stand in. Where no head is, the member stays.
+        """
         random = np.random.default_rng(list(digest(self.members, key).encode()))
-        mlps = list(random.permutation(self.layers))
-        heads: dict[int, list[int]] = defaultdict(lambda: list(random.permutation(self.heads)))
-        return tuple(
-            Component("mlp", int(mlps.pop()))
-            if each.kind == "mlp"
-            else Component("head", each.layer, int(heads[each.layer].pop()))
-            for each in self.members
-        )
+        drawn: list[Component] = []
+        for member in self.members:
+            if member.kind == "mlp":
+                alike, otherwise = (
+                    [member._replace(layer=at) for at in self.layers],
+                    Component("attention", member.layer),
+                )
+            else:
+                alike, otherwise = [member._replace(head=head) for head in range(self.heads)], member
+            left = [each for each in alike if each not in self.members and each not in drawn]
+            drawn.append(left[random.integers(len(left))] if left else otherwise)
+        return tuple(drawn)
 
     def removed(self, patcher: Patcher, contrasts: Sequence[Contrast], sizes: Sequence[int] = ()) -> "Removed":
         sizes = sizes or [len(self.members)]
@@ -108,11 +115,9 @@ class Removed:
 
     def as_claim(self, name: str, question: str, measure: str, floor: float, worth: float) -> Claim:
         share, random = stats.mean(self.share), float(self.random_share.mean())
-        detail = f"random sets of the same size remove {show(random)}"
-        confound = rival("random sets", share.estimate, random, stats.mean(self.share - self.random_share), detail)
-        return Claim(
-            name, question, measure, above_floor(share), worth, f"{detail.capitalize()}.", [confound], floor=floor
-        )
+        lead, basis = stats.mean(self.share - self.random_share), f"Random sets of the same size remove {show(random)}."
+        confound = rival("random sets", share.estimate, random, lead, "they may do as much")
+        return Claim(name, question, measure, above_floor(share), worth, basis, [confound], floor=floor)
 
 
 def above_floor(found: Interval) -> Interval:
@@ -128,12 +133,14 @@ def overlap(ability: Ability, removed: Removed, own_share: float) -> Overlap:
     """`own_share` is what the set removes of the traced effect."""
     effect = float(removed.effect.mean())
     if not is_there(removed.effect, ability):
-        return Overlap(ability.name, effect, None, None, None, None, "has no effect to remove")
+        return Overlap(ability.name, effect, ability.unit, "has no effect to remove")
     share, random = stats.mean(removed.share), float(removed.random_share.mean())
-    if not stats.mean(removed.share - removed.random_share).positive:
-        says = "does not need the set" if share.high < AS_MUCH * own_share else "may or may not need the set"
-    elif share.estimate >= AS_MUCH * own_share:
+    if share.high < (1 - AS_MUCH) * own_share:
+        says = "does not use the set"
+    elif share.high < AS_MUCH * own_share:
+        says = "uses the set less"
+    elif share.estimate >= AS_MUCH * own_share and share.low > (1 - AS_MUCH) * own_share:
         says = "shares the set"
     else:
-        says = "shares part of the set"
-    return Overlap(ability.name, effect, share.estimate, share.low, share.high, random, says)
+        says = "may share the set"
+    return Overlap(ability.name, effect, ability.unit, says, share.estimate, share.low, share.high, random)

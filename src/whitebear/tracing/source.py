@@ -5,15 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import nan
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from scipy.special import expit
 
 from whitebear.conversation import Conversation, conversation
 from whitebear.experiments.controls.yes_bias import YES_NO, Ask, yes_or_no
 from whitebear.experiments.pairing import others_for
 from whitebear.lab import Lab
-from whitebear.records import Answers, Cell, Readout, Trial
+from whitebear.records import Answers, Cell, Divergence, Readout, Trial
 from whitebear.tracing.contrasts import Contrast, Pass, Score, log_odds
 from whitebear.tracing.study import Ability, Behaviour, Study
 from whitebear.vectors.recipes import Vectors
@@ -48,7 +50,18 @@ class Source:
         return range(self.cell.layer + 1, self.lab.model.layers)
 
     def study(self, claim: str, ability: Ability, measure: str, **more: Any) -> Study:
-        return Study(claim, ability, measure, *split(self.lab), **more)
+        staying = [self._disturbance] if self.cell.strength else []
+        if controls := more.get("controls"):
+            staying.append(
+                Ability("P(yes) on the control questions", partial(_as_probability, controls), self.above, "share")
+            )
+        return Study(claim, ability, measure, *split(self.lab), should_stay=staying, **more)
+
+    @property
+    def _disturbance(self) -> Ability:
+        text, kl = conversation(self.lab.instrument.wording["ordinary"]), attrgetter("kl")
+        name = "The KL from the clean pass on ordinary text"
+        return Ability(name, lambda word: [self.injected(word, text, Divergence("read"), kl)], self.above, "nats")
 
     def place(self, word: str) -> int:
         """Of the right answer among three, so that each place has its turn."""
@@ -100,6 +113,10 @@ class Source:
     def line_up(self, a: Conversation, b: Conversation) -> bool:
         ours, theirs = self.chat.prompt(a), self.chat.prompt(b)
         return len(ours.ids) == len(theirs.ids) and ours.spans == theirs.spans
+
+
+def _as_probability(ability: Ability, word: str) -> list[Contrast]:
+    return [replace(each, score=lambda row: expit(log_odds()(row))) for each in ability.make(word)]
 
 
 def _choice(trial: Trial) -> Contrast:

@@ -67,7 +67,7 @@ def _thoughts(claim: str, source: Source) -> Study:
         detection,
         YES_OR_NO,
         controls=controls,
-        others=[naming, negated, controls, source.steering],
+        others=[naming, negated, source.steering],
         guesses=[
             Guess("apart-from-naming", "Do the components for detection spare forced naming?", "apart", naming),
             Guess("detects-anomaly", "Do they answer to the negated vector too?", "same", negated),
@@ -224,9 +224,7 @@ def _recalls(claim: str, source: Source) -> Study:
     behaviour = source.answering(
         lambda word: [Trial("", word, asked, YES_NO, source.cell.inject(word), tags={"right": 0})]
     )
-    return source.study(
-        claim, ability, YES_OR_NO, controls=controls, others=[controls, source.steering], behaviour=behaviour
-    )
+    return source.study(claim, ability, YES_OR_NO, controls=controls, others=[source.steering], behaviour=behaviour)
 
 
 def _choice(claim: str, source: Source) -> Study:

@@ -51,7 +51,8 @@ class Guess:
 class Study:
     """`measure`, `affected` and `other` describe the ability's contrasts.
 
-    A component that moves the `controls` as much as the ability is a bias. The smallest set is also tried on `others`.
+    A component that moves the `controls` as much as the ability is a bias. The smallest set is also tried on
+    `others`, and on what `should_stay` as it is.
     """
 
     claim: str
@@ -63,6 +64,7 @@ class Study:
     other: str = "nothing injected"
     controls: Ability | None = None
     others: Sequence[Ability] = ()
+    should_stay: Sequence[Ability] = ()
     guesses: Sequence[Guess] = ()
     behaviour: Behaviour | None = None
     units: str = "concepts"

@@ -10,11 +10,11 @@ from whitebear.claims import MIN_CONCEPTS, Claim
 from whitebear.findings import Finding, show
 from whitebear.interventions import Component
 from whitebear.records import ModelInfo
-from whitebear.traces import Scores, Trace
+from whitebear.traces import Scores, Trace, amount
 from whitebear.tracing import figures, guesses, mapping, replies, sets
 from whitebear.tracing.contrasts import Components, Patcher, everything
 from whitebear.tracing.mapping import Map
-from whitebear.tracing.study import Study
+from whitebear.tracing.study import Ability, Study
 from whitebear.verdicts import Circumstances, finding_of, judged
 
 NO_MAP = "There is no effect to trace, so there is no map"
@@ -30,7 +30,7 @@ def trace(patcher: Patcher, study: Study, model: ModelInfo, concepts: Sequence[s
     low, high = (None if end != end else end for end in (effect.low, effect.high))
     found = Trace(
         study.claim,
-        f"{NO_MAP}: the measure moves by {_amount(effect.estimate, study)}.",
+        f"{NO_MAP}: the measure moves by {amount(effect.estimate, study.ability.unit)}.",
         measure=study.measure,
         unit=study.ability.unit,
         affected=study.affected,
@@ -73,6 +73,10 @@ def _has_effect(effects: pd.Series, study: Study) -> bool:
     return abs(mean.estimate) >= study.ability.least and not could_be_chance
 
 
+def _holds_again(confirming: pd.Series, choosing: pd.Series, study: Study) -> bool:
+    return _has_effect(confirming, study) and confirming.mean() * choosing.mean() > 0
+
+
 def _components(model: ModelInfo) -> list[Component]:
     found: list[Component] = []
     for layer in range(model.layers if model.heads else 0):
@@ -80,12 +84,8 @@ def _components(model: ModelInfo) -> list[Component]:
     return found
 
 
-def _amount(value: float, study: Study) -> str:
-    return f"{value:+z.3f} in cosine" if study.ability.unit == "cosine" else f"{value:+z.2f} in {study.ability.unit}"
-
-
 def _effect_in_words(found: Trace, study: Study) -> str:
-    return f"The effect on {study.ability.name} is {_amount(found.effect or 0, study)}."
+    return f"The effect on {study.ability.name} is {amount(found.effect or 0, study.ability.unit)}."
 
 
 def _blocks(patcher: Patcher, study: Study, concepts: Sequence[str], injected: bool) -> list[Scores]:
@@ -141,7 +141,7 @@ def _with_set(found: Trace, study: Study, scored: Map, members: Components, bias
     patcher.stage, confirming = "confirming the set", study.ability.of(study.confirming)
     removed = chosen.removed(patcher, confirming, sets.sizes_up_to(len(members)))
     removed = replace(removed, effect=sets.unbiased_effect(patcher, confirming, bias))
-    if not _has_effect(removed.effect, study) or removed.effect.mean() / scored.effect.mean() < 0:
+    if not _holds_again(removed.effect, scored.effect, study):
         gone = f"It does not hold on the other {study.units}, so the set cannot be confirmed."
         return replace(found, answer=f"{_effect_in_words(found, study)} {gone}")
     of_what = "the effect" + (" that is not bias" if bias else "")
@@ -164,11 +164,20 @@ def _with_set(found: Trace, study: Study, scored: Map, members: Components, bias
         f" fresh {study.units}, against {show(removed.random_share.mean())} for random sets.",
         findings=_findings(study, claims),
         overlaps=overlaps,
+        notes=[*(_levels(patcher, study, each, members) for each in study.should_stay), *found.notes],
         samples=samples,
         figures=[*found.figures, *drawn, figures.of_overlaps(overlaps)],
         method=f"{found.method} The smallest set was chosen on {len(study.choosing)} {study.units} and confirmed on"
         f" {len(study.confirming)} others.",
     )
+
+
+def _levels(patcher: Patcher, study: Study, ability: Ability, members: Components) -> str:
+    makers = (lambda each: each.removing(()), lambda each: each.removing(members), lambda each: each.adding(()))
+    means = patcher.scores(ability.of(study.confirming), *makers).mean()
+    affected, reset, other = (show(each) if ability.unit == "share" else f"{each:.2f}" for each in means)
+    without = f"{affected} ({study.affected}) and {other} ({study.other})"
+    return f"{ability.name} is {reset} with the set reset, against {without}."
 
 
 def _counted(members: Components) -> str:

@@ -4,18 +4,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache, partial
 from types import SimpleNamespace
-from typing import Any, TypeGuard
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, silu
+from transformers.pytorch_utils import Conv1D
 
 from whitebear.engine.model.residual import Network, patched
 from whitebear.engine.model.room import free_memory
 
 PIECE = 2**20
 PACKED_SHARE = 1 / 4
-"""The most of the free memory that may go to a second copy of bfloat16 weights, in the order that oneDNN reads."""
+"""The most of the free memory that may go to a second copy of weights, in the order that oneDNN reads."""
 
 
 @cache
@@ -101,7 +102,7 @@ def _computes_gated(source: Any) -> bool:
 
 
 def _is_gated(mlp: Any) -> bool:
-    layers = [getattr(mlp, name, None) for name in ("gate_proj", "up_proj")]
+    layers: list[Any] = [getattr(mlp, name, None) for name in ("gate_proj", "up_proj")]
     if not all(_is_plain(layer) and working_dtype(layer.weight) == layer.weight.dtype for layer in layers):
         return False
     is_silu = type(getattr(mlp, "act_fn", None)).__name__ in ("SiLU", "SiLUActivation")
@@ -109,31 +110,39 @@ def _is_gated(mlp: Any) -> bool:
     return is_silu and not is_hooked and "forward" not in vars(mlp) and _computes_gated(type(mlp).forward)
 
 
-def _is_plain(layer: Any) -> TypeGuard[nn.Linear]:
-    plain = type(layer) is nn.Linear and type(layer.weight) is nn.Parameter and "forward" not in vars(layer)
-    return plain and layer.weight.device.type == "cpu"
+def _is_plain(layer: Any, kind: Any = nn.Linear) -> bool:
+    if type(layer) != kind or "forward" in vars(layer):  # noqa: E721
+        return False
+    return type(layer.weight) is nn.Parameter and layer.weight.device.type == "cpu"
 
 
-def _packed_copies(layers: list[nn.Linear]) -> dict[nn.Module, Tensor]:
+def _packed_copies(model: nn.Module) -> dict[nn.Module, Tensor]:
     """They give the same products, so whether there is room for them changes no result."""
-    narrow = [layer for layer in layers if working_dtype(layer.weight) != torch.float32]
-    has_room = sum(layer.weight.nbytes for layer in narrow) <= PACKED_SHARE * free_memory()
-    return {layer: _pack(layer.weight) for layer in narrow} if has_room and has_onednn(packed=True) else {}
+    weights: dict[nn.Module, Tensor] = {}
+    layer: Any
+    for layer in model.modules():
+        if _is_plain(layer) and working_dtype(layer.weight) != torch.float32:
+            weights[layer] = layer.weight
+        elif _is_plain(layer, Conv1D) and working_dtype(layer.weight) == layer.weight.dtype:
+            weights[layer] = layer.weight.T  # GPT-2 stores them the other way round
+    has_room = sum(weight.nbytes for weight in weights.values()) <= PACKED_SHARE * free_memory()
+    if not (has_room and has_onednn(packed=True)):
+        return {}
+    return {layer: _pack(weight.contiguous()) for layer, weight in weights.items()}
 
 
 @contextmanager
 def fast_products(network: Network) -> Iterator[None]:
     """Send plain linear layers through oneDNN, which is up to twice as fast as torch's default on a few rows."""
-    layers = list(filter(_is_plain, network.model.modules())) if has_onednn() else []
+    modules: list[Any] = list(network.model.modules()) if has_onednn() else []
     if network.packed is None:
-        network.packed = _packed_copies(layers)
+        network.packed = _packed_copies(network.model)
     with ExitStack() as stack:
-        for mlp in filter(_is_gated, network.model.modules() if layers else ()):
+        for mlp in filter(_is_gated, modules):
             stack.enter_context(patched(mlp, "forward", partial(_gated, mlp, network.packed)))
-        for layer in layers:
+        for layer in modules:
             if layer in network.packed:
-                product = partial(_packed_linear, layer, network.packed[layer])
-                stack.enter_context(patched(layer, "forward", product))
-            elif working_dtype(layer.weight) == torch.float32:
+                stack.enter_context(patched(layer, "forward", partial(_packed_linear, layer, network.packed[layer])))
+            elif _is_plain(layer) and working_dtype(layer.weight) == torch.float32:
                 stack.enter_context(patched(layer, "forward", partial(_linear, layer)))
         yield
