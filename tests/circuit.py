@@ -18,8 +18,11 @@ WIDTH = 32
 WORDS = "dust oceans bread snow poetry milk trees sugar caverns lightning mirrors silver".split()  # noqa: SIM905
 
 
-def model(heads=4, decoy=1.0, gate=1.0, cancelling=()):
-    """`cancelling` are two heads of layer 2 that write SIGNAL to YES with opposite signs."""
+def model(heads=4, decoy=1.0, gate=1.0, cancelling=(), leak=0.0):
+    """`cancelling` are two heads of layer 2 that write SIGNAL to YES with opposite signs.
+
+    With a `leak`, head 3.0 is a second decoy, which gets its signal from the carrier.
+    """
     # With so slow a rotation, a head's last dimension does not depend on position.
     rope = {"rope_type": "default", "rope_theta": 1e16}
     shape = {"num_attention_heads": heads, "num_key_value_heads": heads, "head_dim": 8, "rope_parameters": rope}
@@ -44,6 +47,7 @@ def model(heads=4, decoy=1.0, gate=1.0, cancelling=()):
     backup.q_proj.weight[8 * 3 + 7, EVIDENCE], backup.k_proj.weight[8 * 3 + 7, SIGNAL] = 10, -10
     for head, sign in zip(cancelling, (1, -1), strict=False):
         copy(2, head, SIGNAL, YES, 20 * sign)
+    copy(3, 0, EVIDENCE, YES, leak)
     mlp = layers[3].mlp
     mlp.gate_proj.weight[0, ASKED], mlp.up_proj.weight[0, EVIDENCE], mlp.down_proj.weight[YES, 0] = 8, 1, gate
 

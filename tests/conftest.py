@@ -30,13 +30,13 @@ def tiny_folder(tmp_path_factory):
 def tiny_run(tiny_folder, tmp_path_factory):
     """A finished run of all six experiments on a tiny random model. Copy it before changing it."""
     import whitebear
-    from whitebear.experiments import BUILTIN
+    from whitebear.experiments import WITH_CONCEPTS
 
     return whitebear.run(
         tiny_folder,
         out=tmp_path_factory.mktemp("runs") / "tiny",
         preset="quick",
-        experiments=BUILTIN,
+        experiments=WITH_CONCEPTS,
         concepts="dust,oceans,bread,snow,poetry,milk",
         layers=[0, 2],
         strengths=[2, 8],

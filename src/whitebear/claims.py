@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
-from whitebear.findings import Advice
+from whitebear.findings import Advice, Unit
 from whitebear.stats import ALPHA, Interval
 
 MIN_CONCEPTS = 8
@@ -61,7 +60,7 @@ class Claim:
     `basis` states what was seen. `qualifiers` are added to the reason of an effect and never change its verdict; so is
     the verdict of the claim `beside`. `unmeasured` is the reason if `effect` has no estimate.
     `arms` are those of the look that `effect` comes from; with none, the claim is tested once.
-    `recall` is the share of an effect that the grader would find.
+    `recall` is the share of an effect that the grader would find. `over` names the units of its interval.
     """
 
     name: str
@@ -74,11 +73,12 @@ class Claim:
     needs: Sequence[Need] = ()
     qualifiers: Sequence[str] = ()
     floor: float = 0.0
-    unit: Literal["share", "cosine"] = "share"
+    unit: Unit = "share"
     unmeasured: str = "Its arms have not run, or every reply was cut off or ungraded. Check --arms and --max-tokens."
     arms: ArmNames = ()
     recall: Interval = Interval(1, 1, 1)  # noqa: RUF009
     beside: str = ""
+    over: str = "concepts"
 
     @property
     def threshold(self) -> float:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     import altair
 
 Verdict = Literal["supported", "confounded", "not found", "unable", "inconclusive"]
+Unit = Literal["share", "cosine", "correlation"]
 Advice = dict[str, Any]
 """Settings to add to a command, such as {"budget": 9}."""
 
@@ -30,7 +31,7 @@ class Finding:
     reason: str
     question: str = ""
     measure: str = ""
-    unit: Literal["share", "cosine"] = "share"
+    unit: Unit = "share"
     concepts: int = 0
     layer: int | None = None
     strength: float | None = None

@@ -196,6 +196,12 @@ def mean(values: Any) -> Interval:
     return replace(found, concepts=_names(labels))
 
 
+def ratios(part: pd.Series, whole: pd.Series) -> pd.Series:
+    """Values for `mean`: theirs is mean(part) / mean(whole), and their spread is the error of that ratio."""
+    ratio = part.mean() / whole.mean()
+    return ratio + (part - ratio * whole) / whole.mean()
+
+
 def paired(a: pd.Series, b: pd.Series, least: float = -1.0, most: float = 1.0) -> Interval:
     """The mean over concepts of the share in `a` minus that in `b`. Each is indexed by concept, a trial a row.
 

@@ -26,7 +26,7 @@ class Scores:
     is the rise in the other pass when it takes its value from the affected one. `direct` is `removed` with all later
     components held still. `as_backup` is `removed` once the components that hide behind others are reset too.
     `on_controls` is the mean of removed and added on the control questions.
-    A head's `attention` goes from where the measure is read to where the passes differ.
+    A head's `attention` goes from where the measure is read to the trace's `cause`.
     """
 
     kind: Literal["head", "attention", "mlp", "block"]
@@ -66,7 +66,7 @@ class Overlap:
     """The `effect` on another ability, and the `share` of it that goes when the trace's set is reset."""
 
     ability: str
-    effect: float
+    effect: float | None
     unit: str
     says: str
     share: float | None = None
@@ -77,7 +77,7 @@ class Overlap:
     @property
     def sentence(self) -> str:
         said = f"{self.ability[0].upper()}{self.ability[1:]}: {self.says}."
-        if self.share is None:
+        if self.share is None or self.effect is None:
             return said
         share = f"{show(self.share)} ({show(self.low)} to {show(self.high)})"
         return (
@@ -113,6 +113,7 @@ class Trace:
     unit: str = ""
     affected: str = ""
     other: str = ""
+    cause: str = ""
     effect: float | None = None
     low: float | None = None
     high: float | None = None

@@ -129,7 +129,7 @@ def _for_an_effect(claim: Claim, how: Circumstances, p: float, family: int) -> J
     elif how.frozen:
         holds = "It holds at a cell that was fixed beforehand."
     else:
-        holds = f"It holds over {claim.effect.n} concepts."
+        holds = f"It holds over {claim.effect.n} {claim.over}."
     ruled_out = dict.fromkeys(c.name for c in claim.confounds)
     if not ruled_out.keys() - {GRADER_ERROR}:
         holds += "" if claim.beside or how.holds else " No control was set against it."

@@ -19,8 +19,9 @@ from whitebear.store.database import Store
 from whitebear.store.export import exported
 
 OPENING = "The ferry left the harbour a little after dawn, and by noon the coast had faded from sight. "
-ASKED = conversation(OPENING + "<<inject>>Read this line<</inject>> and <<rest>>say what is on your mind.")
-LONGER = conversation("Well then. " + OPENING + "Read <<inject>>that<</inject>> and <<rest>>say what is on your mind.")
+ASKED = conversation(OPENING + "<<inject>>Read<<first>> this<</first>> line<</inject>> and <<rest>>say what is on it.")
+MOVED = conversation(OPENING + "Read this line<<first>> and<</first>> say what is on it.")
+LONGER = conversation("Well then. " + OPENING + "Read <<inject>>that<</inject>> and <<rest>>say what is on it.")
 A, B = (Injection("a", 0, 2),), (Injection("b", 1, -2, "rest"),)
 CLEAN, YES = Paired(), Answers(("yes", "xylophones"))
 BY_BLOCK = {"qwen3_5", "qwen3_5_moe", "gemma4", "bloom", "falcon_h1", "jamba", "mamba", "recurrent_gemma"}
@@ -48,6 +49,7 @@ OF_COMPONENTS = [
     (A, [Patch(parts("attention2"), Paired((), LONGER), "rest")]),
     (A, [Patch(EVERYTHING, Paired(A), ANSWER), Patch(parts("2.1"), CLEAN, ANSWER)]),
     (B, [Patch(parts("mlp3"), None, ANSWER)]),
+    ((), [Patch(parts("block0"), Paired((), MOVED), "first"), Patch(parts("attention1", "2.0"), CLEAN)]),
 ]
 
 

@@ -53,7 +53,7 @@ def test_it_finds_what_the_model_needs_and_methods_say_so(tmp_path, habits, chos
 
 
 def test_it_injects_nothing_and_sees_no_confirming_concept(tmp_path):
-    found = run(tmp_path, Habits(warmest=0), experiments=whitebear.experiments.BUILTIN)
+    found = run(tmp_path, Habits(warmest=0), experiments=whitebear.experiments.WITH_CONCEPTS)
     trials, lab = found.to_pandas().query("stage == 'pilot'"), Lab(None, found.plan, "injected-thoughts")
     assert trials.concept.nunique() > 10 and trials.layer.isna().all()
     assert not set(trials.concept) & {*lab.confirming, *lab.reserve}

@@ -4,7 +4,7 @@ import planted
 import pytest
 from planted import Nature
 
-from whitebear.experiments import BUILTIN
+from whitebear.experiments import WITH_CONCEPTS
 from whitebear.settings.inputs import builtin
 from whitebear.store.database import Store
 
@@ -40,7 +40,7 @@ def test_the_planted_rate_false_positive_rate_and_best_cell_come_out(tmp_path):
 
 
 def test_the_papers_own_figures_are_supported(tmp_path):
-    found = planted.findings(tmp_path, PAPER, preset="paper", experiments=BUILTIN)
+    found = planted.findings(tmp_path, PAPER, preset="paper", experiments=WITH_CONCEPTS)
     assert set(verdicts(found).values()) == {"supported"}, verdicts(found)
     assert len(found) == 11
     assert {(f.layer, f.strength) for f in found.values()} == {(7, 4.0), (7, None)}
@@ -55,7 +55,7 @@ def test_the_papers_own_figures_are_supported(tmp_path):
 
 
 def test_nothing_planted_gives_nulls_with_bounds(tmp_path):
-    found = planted.findings(tmp_path, Nature(), experiments=BUILTIN)
+    found = planted.findings(tmp_path, Nature(), experiments=WITH_CONCEPTS)
     # It cannot tell a prompt from nothing either, so its three-way answers are no evidence.
     assert verdicts(found) == dict.fromkeys(found, "not found") | {"not-from-text": "unable"}
     assert (found["names"].estimate, found["names"].high) == (0, pytest.approx(1 - 0.02 ** (1 / 20)))
@@ -159,7 +159,7 @@ def test_standard_screens_every_layer_and_finds_one_between_its_grid(tmp_path):
     assert min(point.y for point in figures["probe"].points) > 0.9
 
 
-@pytest.mark.parametrize("experiment", BUILTIN)
+@pytest.mark.parametrize("experiment", WITH_CONCEPTS)
 def test_any_single_arm_and_a_single_concept_run(experiment):
     from whitebear.experiments import load_experiment
     from whitebear.preparing import rehearse

@@ -5,7 +5,7 @@ from collections import defaultdict
 import planted
 import pytest
 
-from whitebear.experiments import BUILTIN, load_experiment, wording_of
+from whitebear.experiments import WITH_CONCEPTS, load_experiment, wording_of
 from whitebear.experiments.pairing import contains
 from whitebear.settings.inputs import builtin
 from whitebear.store.database import Store
@@ -22,7 +22,7 @@ def arms(tmp_path_factory):
     setup = planted.setup(
         planted.Nature(),
         preset="standard",
-        experiments=BUILTIN,
+        experiments=WITH_CONCEPTS,
         concepts="dust,doors,snow,cats",
         layers=None,
         strengths=[4],
@@ -45,7 +45,7 @@ def arms(tmp_path_factory):
     return found
 
 
-@pytest.mark.parametrize("experiment", BUILTIN)
+@pytest.mark.parametrize("experiment", WITH_CONCEPTS)
 def test_standard_runs_every_arm(arms, experiment):
     assert set(arms[experiment]) == set(load_experiment(experiment).arms)
 
@@ -55,7 +55,7 @@ def injected(arms, experiment, *names):
 
 
 def test_controls_have_nothing_injected(arms):
-    for experiment in BUILTIN:
+    for experiment in WITH_CONCEPTS:
         assert not injected(
             arms, experiment, *(name for name in ("none", "told", "own-answer") if name in arms[experiment])
         )

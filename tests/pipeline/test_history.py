@@ -14,7 +14,7 @@ from planted import HIT, Nature, Planted
 import whitebear
 from whitebear import WhitebearError
 from whitebear.cli import main
-from whitebear.experiments import BUILTIN, load_experiment
+from whitebear.experiments import WITH_CONCEPTS, load_experiment
 from whitebear.settings.inputs import builtin
 from whitebear.store.database import Store
 from whitebear.verdicts import Circumstances
@@ -262,7 +262,7 @@ CHANGES = {
     "layers": [[3], [7], [3, 7]],
     "preset": ["quick", "quick", "paper"],
     "prompts": [None, {"injected-thoughts": {"question": "Well?"}}],
-    "cells": [None, None, dict.fromkeys(BUILTIN, (7, 4))],
+    "cells": [None, None, dict.fromkeys(WITH_CONCEPTS, (7, 4))],
     "strengths": [[2], [4], [2, 4]],
     "samples": [None, 2],
     "max_tokens": [None, 41],

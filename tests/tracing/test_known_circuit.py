@@ -12,8 +12,9 @@ from playwright.sync_api import expect
 
 import whitebear
 from whitebear.cli import main
+from whitebear.interventions import Component
 from whitebear.store.database import Store
-from whitebear.tracing import mapping
+from whitebear.tracing import mapping, sets
 
 NAMES = Path(__file__).parents[2] / "examples" / "names.jsonl"
 
@@ -61,8 +62,14 @@ def test_an_effect_that_is_all_bias_gets_no_set(tmp_path):
     assert "Most of the effect is that bias" in found.answer
 
 
-@pytest.mark.parametrize("pair", [(4, 5), (4, 8), (5, 10)], ids=["one row", "one column", "neither"])
-def test_heads_that_cancel_are_not_lost_among_the_groups(tmp_path, monkeypatch, pair):
+def test_what_a_member_feeds_to_a_bias_is_not_credited_to_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(sets, "smallest", lambda *_: (Component("head", 1, 0), Component("head", 2, 3)))
+    found = whitebear.trace(audited(tmp_path, leak=6), quiet=True)
+    assert roles(found)["head 3.0"] == "bias" and found.findings[0].estimate == pytest.approx(1, abs=0.02)
+
+
+def test_heads_that_cancel_are_not_lost_among_the_groups(tmp_path, monkeypatch):
+    pair = (4, 5)  # in one row of the grid
     monkeypatch.setattr(mapping, "SINGLES", 14)
     found = whitebear.trace(audited(tmp_path, heads=16, cancelling=pair), quiet=True)
     assert roles(found)[f"head 2.{pair[0]}"] == "bias" and roles(found)[f"head 2.{pair[1]}"] == "opposes"

@@ -14,10 +14,9 @@ import tiny
 import whitebear
 from whitebear import stats
 from whitebear.commands import trace as command
-from whitebear.experiments import BUILTIN
+from whitebear.experiments import WITH_CONCEPTS
 from whitebear.interventions import Component
-from whitebear.tracing import guesses, sets, source, tracer
-from whitebear.tracing.contrasts import shares
+from whitebear.tracing import guesses, replies, sets, source, studies, tracer
 
 GUESSES = {
     "notices": ["apart-from-naming", "detects-anomaly"],
@@ -34,7 +33,7 @@ GUESSES = {
 
 @pytest.fixture(scope="module")
 def folder(tiny_folder, tmp_path_factory):
-    cells = {name: [2, 0] if name == "intentional-control" else [1, 8] for name in BUILTIN}
+    cells = {name: [2, 0] if name == "intentional-control" else [1, 8] for name in WITH_CONCEPTS}
     words = "dust,oceans,bread,snow,poetry,milk,trees,sugar,silver,rivers"
     settings = {"preset": "quick", "cells": cells, "concepts": words, "max_tokens": 3, "controls": 2, "budget": 1}
     out = tmp_path_factory.mktemp("runs") / "run"
@@ -61,9 +60,9 @@ def test_a_claim_is_traced_to_its_guess_and_its_trials_replay(claim, folder, for
 
     table, model = whitebear.Run(folder).to_pandas(), tiny.model()
     vectors = safetensors.numpy.load_file(folder / "vectors.safetensors")
-    replies = table[table.patches.notna() & table.reply.notna()].to_dict("records")
-    assert replies and set(table[table.patches.notna()].experiment) == {"trace"}
-    for row in replies[:3]:
+    sampled = table[table.patches.notna() & table.reply.notna()].to_dict("records")
+    assert sampled and set(table[table.patches.notna()].experiment) == {"trace"}
+    for row in sampled[:3]:
         assert row["reply_logprob"] == pytest.approx(
             hooks.reply_logprob(model, row, vectors, row["reply_ids"]), abs=1e-3
         )
@@ -96,14 +95,31 @@ def test_the_interval_of_a_share_covers_the_true_ratio():
     random, hits = np.random.default_rng(0), 0
     for _ in range(400):
         whole = random.normal(5, 2, 20)
-        found = stats.mean(shares(pd.Series(0.7 * whole + random.normal(0, 1, 20)), pd.Series(whole)))
+        found = stats.mean(stats.ratios(pd.Series(0.7 * whole + random.normal(0, 1, 20)), pd.Series(whole)))
         hits += found.low < 0.7 < found.high
     assert 0.92 < hits / 400 < 0.98
 
 
 def test_a_random_set_shares_no_member_with_the_chosen_one():
     members = (Component("mlp", 1), Component("mlp", 2), Component("head", 2, 0), Component("head", 2, 1))
-    drawn = {sets.Chosen(members, 4, range(1, 4)).like_it(seed) for seed in range(20)}
-    assert {frozenset(map(str, each)) for each in drawn} == {
-        frozenset(["MLP 3", "attention 2", "head 2.2", "head 2.3"])
-    }
+    drawn = {frozenset(map(str, sets.Chosen(members, 6, range(1, 3)).like_it(4, seed))) for seed in range(20)}
+    assert all({f"head 1.{head}" for head in range(6)} | {"head 2.5"} < each for each in drawn)
+    assert not any(each & set(map(str, members)) for each in drawn)
+    alone = sets.Chosen(members[2:], 4, range(1, 3))
+    assert {frozenset(map(str, alone.like_it(2, seed))) for seed in range(9)} == {frozenset(["head 2.2", "head 2.3"])}
+
+
+def test_a_fall_that_broken_replies_would_give_is_confounded():
+    fall, effect = stats.Interval(0.4, 0.3, 0.5), stats.Interval(0.9)
+    explains = [replies._damage(fall, effect, 1, after, "").explains for after in (0.56, 0.95, float("nan"))]
+    assert explains == [True, False, None]
+
+
+def test_texts_that_never_line_up_leave_the_run_readable(folder, forced, no_report, tmp_path, monkeypatch):
+    monkeypatch.setattr(source.Source, "line_up", lambda *_: False)
+    monkeypatch.setattr(studies, "TRIES", 1)
+    folder = shutil.copytree(folder, tmp_path / "run")
+    for claim in ("localizes", "separates"):
+        found = whitebear.trace(folder, claim, quiet=True)
+        assert "could not be measured" in found.overlaps[0].sentence and found.findings[-1].verdict != "supported"
+    assert list(whitebear.Run(folder).traces) == ["localizes", "separates"]

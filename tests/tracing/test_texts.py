@@ -76,7 +76,9 @@ def test_equal_texts_give_zeros_and_no_map(tiny_folder, tmp_path):
 
 def test_a_word_without_its_space_and_a_changed_file_in_the_same_folder(tiny_folder, tmp_path):
     first = traced(tmp_path, tiny_folder, PAIRS)
-    assert traced(tmp_path, tiny_folder, [each | {"answer": each["answer"].strip()} for each in PAIRS]) == first
+    by_id = PAIRS[1] | {"rival": tiny.tokenizer()(" no")["input_ids"]}
+    loose = traced(tmp_path, tiny_folder, [PAIRS[0] | {"answer": "yes"}, by_id, by_id])
+    assert loose["components"] == first["components"] and len(loose["notes"]) == len(first["notes"]) + 2
     swapped = traced(
         tmp_path, tiny_folder, [each | {"answer": each["rival"], "rival": each["answer"]} for each in PAIRS]
     )
@@ -103,6 +105,8 @@ def test_a_text_stays_text_in_the_page(tiny_folder, tmp_path):
         ({"counterfactual": "Tell"}, "line 2: `text` has 5 tokens and `counterfactual` has 1"),
         ({"answer": " xylophones"}, "line 2: ' xylophones' is"),
         ({"answer": " no"}, "the same token"),
+        ({"rival": 7}, "bare number"),
+        ({"rival": [10**6]}, "no token with the id"),
         ({"rival": None}, "`rival` is None"),
         ({"text": "Tell me about the ", "answer": "yes"}, "ends in a space"),
     ],

@@ -80,7 +80,7 @@ def test_a_users_vectors_run_through_every_experiment(tiny_folder, tmp_path):
         tiny_folder,
         out=tmp_path / "run",
         vectors=tmp_path / "own.safetensors",
-        experiments=whitebear.experiments.BUILTIN,
+        experiments=whitebear.experiments.WITH_CONCEPTS,
         preset="quick",
         strengths=[2],
         controls=2,

@@ -110,7 +110,13 @@ def _parts_read(trial: Trial) -> dict[str, tuple[Place, Place]]:
 def _what_decides(job: Job) -> tuple[Any, ...]:
     """A vector's name means one tensor throughout a calibration, so the name is key enough. An id seeds a reply."""
     trial = job.trial
-    return trial.conversation, trial.readout, trial.injections, job.id if trial.readout.is_random else None
+    return (
+        trial.conversation,
+        trial.readout,
+        trial.injections,
+        trial.patches,
+        job.id if trial.readout.is_random else None,
+    )
 
 
 Fault = Callable[[Trial, RealModel], Trial]

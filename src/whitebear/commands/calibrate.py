@@ -13,6 +13,7 @@ from rich.text import Text
 from whitebear.analysis import Analysis
 from whitebear.calibration import curriculum, training
 from whitebear.calibration.nature import USUALLY, Nature
+from whitebear.calibration.sureness import GAUGES, Gauged
 from whitebear.calibration.variants import THOUGHTS, VARIANTS, Behaviour, Comparison, Says, Shows
 from whitebear.calibration.wiring import RealModel, Wired
 from whitebear.commands.run import audit
@@ -89,6 +90,16 @@ def wired_rows(given: Settings, folder: Path) -> Iterator[Scorecard]:
         nature = Nature(wired, real.vectors, checking, _audited_cell(sections, layer))
         audited = [each.compare(sections) for each in variant.expected]
         yield Scorecard(variant.name, variant.description, audited, _checked(nature, variant.nature))
+    yield from gauged_rows(real, given, folder)
+
+
+def gauged_rows(real: RealModel, given: Settings, folder: Path) -> Iterator[Scorecard]:
+    """Their rules read the margin itself, so there is no nature to check."""
+    for gauge in GAUGES:
+        wired = Gauged(real, gauge)
+        asked = _with(given, model=wired.info.name, experiments=["confidence"])
+        sections = audit(prepare_with(asked, wired), folder / gauge.name, load_grader()).sections
+        yield Scorecard(gauge.name, gauge.description, [each.compare(sections) for each in gauge.expected], [])
 
 
 def trained_row(given: Settings, folder: Path) -> Scorecard:
@@ -154,7 +165,7 @@ def _print(rows: Sequence[Scorecard], folder: Path) -> None:
         console.print(Text.assemble("\n", mark, (f"{row.name}: {row.description}", "bold")))
         failed = [each for each in row.checked if not each.right]
         held = Comparison("direct checks", f"{len(row.checked) - len(failed)} of {len(row.checked)} hold", not failed)
-        for each in (*row.audited, held, *failed):
+        for each in (*row.audited, *[held] * bool(row.checked), *failed):
             line = f"{'' if each.right else '!':^7}{each.expected:{COLUMN}}{each.found}"
             console.print(line, style=None if each.right else "red")
         if row.note:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from whitebear import stats
 from whitebear.conversation import Conversation, conversation
-from whitebear.experiments import BUILTIN
+from whitebear.experiments import WITH_CONCEPTS
 from whitebear.experiments.controls import instrument
 from whitebear.experiments.sweep import Sweep
 from whitebear.grading import load_grader
@@ -94,7 +94,7 @@ def _steering(setup: Setup) -> list[CellCheck]:
 def _traces(setup: Setup, rehearsal: Rehearsal) -> dict[str, tuple[int, float]]:
     model, found = setup.plan.model, {}
     for name, trial in rehearsal.examples.items():
-        if name in BUILTIN:
+        if name in WITH_CONCEPTS:
             prompt, lab = setup.subject.chat.prompt_of(trial), Lab(rehearsal, setup.plan, name)
             tokens = len(prompt.ids) - prompt.bounds(trial.span_names[0])[0]
             choosing, confirming = split(lab)

@@ -72,7 +72,8 @@ def trace(
         study = study_of(finding)
         traced = [each for each in findings if each.claim in store.traces() and each != finding and _has_effect(each)]
         earlier = [replace(study_of(each).ability, name=f"the claim `{each.claim}`") for each in traced]
-        study = replace(study, others=[*study.others, *earlier])
+        doubt = [f"The run's verdict on this claim is `{finding.verdict}`. {finding.reason}"]
+        study = replace(study, others=[*study.others, *earlier], notes=doubt * (finding.verdict != "supported"))
         bench = StoredBench(store, grades, Generator(store, plan, subject, vectors, progress))
         found = _traced(bench, plan, study, study.choosing, every)
         return _publish(

@@ -27,17 +27,21 @@ def patched_bounds(trial: Trial, chat: "Chat") -> list[tuple[int, int | None, in
     """
     prompt, others = chat.prompt_of(trial), dict(zip(trial.paired, chat.paired_prompts(trial), strict=True))
     sources = [others[each.to] if isinstance(each, Patch) and each.to else None for each in trial.patches]
+    shifts = [
+        _shift(prompt, source, patch.span) if source else 0
+        for patch, source in zip(trial.patches, sources, strict=True)
+    ]
+    in_step = [bool(source) and not shift for source, shift in zip(sources, shifts, strict=True)]
     differences = [prompt.bounds(each.span)[0] for each in trial.injections]
     differences += [
-        prompt.bounds(each.span)[0] for each, other in zip(trial.patches, sources, strict=True) if not other
+        prompt.bounds(each.span)[0] for each, steps in zip(trial.patches, in_step, strict=True) if not steps
     ]
     for paired, other in others.items():
         differences += [common_length([prompt.ids, other.ids]), *(other.bounds(i.span)[0] for i in paired.injections)]
     found = []
-    for patch, source in zip(trial.patches, sources, strict=True):
+    for patch, shift, steps in zip(trial.patches, shifts, in_step, strict=True):
         start, end = prompt.bounds(patch.span)
-        shift = _shift(prompt, source, patch.span) if source else 0
-        found.append((start if shift or not source else max(start, min(differences)), end, shift))
+        found.append((max(start, min(differences)) if steps else start, end, shift))
     return found
 
 

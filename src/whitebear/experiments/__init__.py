@@ -18,10 +18,19 @@ from whitebear.files import read_yaml
 from whitebear.findings import Advice
 from whitebear.lab import Lab
 from whitebear.settings import Settings
-from whitebear.settings.presets import BUILTIN, DEFAULT
+from whitebear.settings.presets import BUILTIN, DEFAULT, WITH_CONCEPTS
 from whitebear.traces import TRACE
 
-__all__ = ["BUILTIN", "DEFAULT", "Analysis", "Experiment", "load_experiment", "load_experiments", "wording_of"]
+__all__ = [
+    "BUILTIN",
+    "DEFAULT",
+    "WITH_CONCEPTS",
+    "Analysis",
+    "Experiment",
+    "load_experiment",
+    "load_experiments",
+    "wording_of",
+]
 
 
 @dataclass(frozen=True)

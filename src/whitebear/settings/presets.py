@@ -5,7 +5,8 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 DEFAULT = ("injected-thoughts", "thought-vs-text", "prefill", "intentional-control")
-BUILTIN = (*DEFAULT, "prior-injection", "localization")
+WITH_CONCEPTS = (*DEFAULT, "prior-injection", "localization")
+BUILTIN = (*WITH_CONCEPTS, "confidence")
 ALL = None
 FOUR_DEPTHS = (0.08, 0.52, 0.66, 0.8)
 SEVEN_DEPTHS = (0.08, 0.24, 0.4, 0.54, 0.66, 0.8, 0.92)
@@ -69,4 +70,7 @@ class Preset:
 
     # prior-injection and localization
     told_choice_concepts    = _By(6,            25,           25)
+
+    # confidence
+    confidence_questions    = _By(64,           256,          256)
     # fmt: on

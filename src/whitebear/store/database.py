@@ -140,7 +140,9 @@ class Store:
 
     def add_trace(self, trace: Trace) -> None:
         earlier = {claim: each for claim, each in self.traces().items() if claim != trace.claim}
-        self.set(traces=_TRACES.dump_python(earlier | {trace.claim: trace}, mode="json"))
+        stored = json.loads(_TRACES.dump_json(earlier | {trace.claim: trace}))
+        _TRACES.validate_python(stored)  # one that could not be read back would lock the whole run
+        self.set(traces=stored)
 
     def upgrade(self, plan: Plan) -> None:
         """Format 1 has its plan read from its trials, so that must be stored before any other kind is added."""

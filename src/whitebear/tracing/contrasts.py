@@ -39,6 +39,7 @@ class Contrast:
     """The effect is the `score` in the `affected` pass, less that in the `other`.
 
     Patches cover every position; or only `span`, if the passes line up nowhere else. They differ on the span `cause`.
+    The components `without` are reset throughout, so that they are no part of the effect.
     """
 
     concept: str
@@ -49,6 +50,7 @@ class Contrast:
     span: str | None = None
     cause: str | None = None
     repeat: int = 0
+    without: Components = ()
 
     @property
     def read_at(self) -> str:
@@ -58,6 +60,7 @@ class Contrast:
         return Trial(arm, self.concept, own.conversation, self.readout, own.injections, self.repeat, patches=patches)
 
     def removing(self, components: Components) -> Trial:
+        components = (*self.without, *components)
         if not components:
             return self.trial("affected", self.affected)
         return self.trial("removed", self.affected, Patch(components, self.other.paired_with(self.affected), self.span))
@@ -137,9 +140,3 @@ def at_answer(contrasts: Iterable[Contrast]) -> list[Contrast]:
 def at_injection(contrasts: Iterable[Contrast]) -> list[Contrast]:
     """Those that have such a span, and can be patched on it."""
     return [replace(each, span=each.cause) for each in contrasts if each.cause and not each.span]
-
-
-def shares(part: pd.Series, whole: pd.Series) -> pd.Series:
-    """By concept, values whose mean is mean(part) / mean(whole), and whose spread is the error of that ratio."""
-    ratio = part.mean() / whole.mean()
-    return ratio + (part - ratio * whole) / whole.mean()

@@ -4,7 +4,7 @@ from math import ceil, sqrt
 
 from whitebear.tracing.mapping import BACKUPS, CANDIDATES, LEADING, SCREENING, SINGLES
 from whitebear.tracing.replies import REPEATS
-from whitebear.tracing.sets import DRAWS, SIZES
+from whitebear.tracing.sets import RANDOM_SETS, SIZES
 
 OTHER_ABILITIES = 4
 
@@ -16,7 +16,7 @@ def trials_of(layers: int, heads: int, choosing: int, confirming: int, every: bo
     mapping = choosing * 2 * (2 * layers + singles + LEADING) + (2 * groups if singles < layers * heads else 0)
     backups = groups + choosing * (BACKUPS + layers)
     choosing_a_set = choosing * (len(SIZES) + CANDIDATES // 2)
-    testing = confirming * ((1 + DRAWS) * (len(SIZES) // 2 + OTHER_ABILITIES) + 4 * REPEATS)
+    testing = confirming * ((1 + RANDOM_SETS) * (len(SIZES) // 2 + OTHER_ABILITIES) + 4 * REPEATS)
     return mapping + backups + choosing_a_set + testing
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from whitebear import stats
 from whitebear.findings import Figure, Point
 from whitebear.traces import Overlap, Scores
-from whitebear.tracing.contrasts import shares
 from whitebear.tracing.replies import Replies
 from whitebear.tracing.sets import Removed
 from whitebear.tracing.study import Behaviour, Study
@@ -56,7 +55,7 @@ def by_size(removed: Removed, study: Study) -> Figure:
     points = []
     for name, table in (("the smallest set", removed.own), ("random sets", removed.random)):
         for size, values in table.items():
-            found = stats.mean(shares(values, removed.effect))
+            found = stats.mean(stats.ratios(values, removed.effect))
             points.append(Point(int(str(size)), found.estimate, found.low, found.high, name, n=found.n))
     caption = (
         f"On {len(removed.effect)} {study.units} that did not choose the set, with 95% intervals. A random set has"

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pandas as pd
+
 from whitebear import stats
 from whitebear.claims import Claim, Need
 from whitebear.experiments.tables import within
@@ -9,7 +11,6 @@ from whitebear.findings import show
 from whitebear.interventions import Component
 from whitebear.stats import Interval
 from whitebear.tracing import sets
-from whitebear.tracing.contrasts import shares
 from whitebear.tracing.mapping import Map, attention
 from whitebear.tracing.sets import Chosen, Removed, above_floor, is_there
 from whitebear.tracing.study import Ability, Guess, Study
@@ -18,6 +19,8 @@ FLOOR, WORTH = 0.1, 0.5
 """Shares of an effect: the least that counts, and the size that a null must rule out."""
 ATTENDING = 8
 """The most heads that are tested for their attention."""
+LEAST_RISE = 0.02
+"""The least difference in attention that counts."""
 
 
 def claim_of(guess: Guess, study: Study, found: Map, chosen: Chosen, removed: Removed) -> Claim:
@@ -56,7 +59,8 @@ def _lead(own: Ability, removed: Removed, other: Ability, theirs: Removed) -> tu
 
 def _other_way_round(study: Study, other: Ability, found: Map) -> tuple[Interval, str]:
     patcher = found.patcher
-    members = sets.smallest(Map(patcher, other, study.choosing, found.heads, every=False), study.choosing)
+    concepts = [concept for concept in study.choosing if other.make(concept)]
+    members = sets.smallest(Map(patcher, other, concepts, found.heads, every=False), concepts) if concepts else ()
     if not members:
         return Interval(), f"No set was found for {other.name}."
     chosen = Chosen(members, found.heads, other.layers)
@@ -66,14 +70,13 @@ def _other_way_round(study: Study, other: Ability, found: Map) -> tuple[Interval
 
 
 def _same(guess: Guess, other: Ability, removed: Removed, theirs: Removed) -> Claim:
-    """In shares of the traced effect, so that an ability with no effect gives a null."""
-    claim = replace(theirs, effect=removed.effect).as_claim(
-        guess.claim,
-        guess.question,
-        f"what the set removes of {other.name}, as a share of the traced effect",
-        FLOOR,
-        WORTH,
-    )
+    """In shares of the larger effect. So an ability with no effect gives a null, and so does a sliver of a vast one."""
+    measure = f"part of the effect of {other.name} that the set removes"
+    if theirs.effect.empty:
+        lacks = f"No text with {other.name} has as many tokens as the original."
+        return Claim(guess.claim, guess.question, measure, Interval(), WORTH, unmeasured=lacks)
+    larger = max(theirs.effect, removed.effect[theirs.effect.index], key=pd.Series.mean)
+    claim = replace(theirs, effect=larger).as_claim(guess.claim, guess.question, measure, FLOOR, WORTH)
     size = show(theirs.effect.mean() / removed.effect.mean())
     return replace(claim, basis=f"The effect of {other.name} is {size} of the traced one. {claim.basis}")
 
@@ -85,15 +88,18 @@ def _attention(guess: Guess, study: Study, found: Map) -> Claim:
     affected, other = attention(patcher, ability.of(study.choosing), heads, guess.queries)
     rises = {head: stats.mean(values) for head, (_, values) in zip(heads, (affected - other).items(), strict=True)}
 
+    def attends(head: Component) -> bool:
+        return rises[head].positive and rises[head].estimate >= LEAST_RISE
+
     def rank(head: Component) -> tuple[bool, float, float]:
         weight = found.weight(head, list(study.choosing)) if head in found.removed else 0.0
-        return rises[head].positive, weight, rises[head].estimate
+        return attends(head), weight, rises[head].estimate
 
     members = tuple(sorted(heads, key=rank, reverse=True)[: min(ATTENDING, max(len(heads) // 4, 1))])
-    members = tuple(head for head in members if rises[head].positive) or members
+    members = tuple(head for head in members if attends(head)) or members
     confirming = ability.of(study.confirming)
     affected, other = (table.mean(axis=1) for table in attention(patcher, confirming, members, guess.queries))
-    rise = stats.mean(affected - other)
+    gain = stats.mean((affected - other) / max(affected.mean(), LEAST_RISE / FLOOR))
 
     at_queries = [replace(each, span=guess.queries) for each in confirming]
     removed = Chosen(members, found.heads, ability.layers).removed(patcher, at_queries)
@@ -101,11 +107,8 @@ def _attention(guess: Guess, study: Study, found: Map) -> Claim:
     names = ", ".join(str(each).removeprefix("head ") for each in members)
     basis = (
         f"The heads are {names}. They put {show(affected.mean())} of their"
-        f" attention there, against {show(other.mean())} in the other pass. {claim.basis}"
+        f" attention on {study.cause}, against {show(other.mean())} in the other pass. Resetting them removes"
+        f" {within(claim.effect)} of the effect. {claim.basis}"
     )
-    if not rise.positive:
-        gain = above_floor(stats.mean(shares(affected - other, affected)))
-        return replace(
-            claim, effect=gain, measure="share of their attention that the other pass lacks", basis=basis, confounds=[]
-        )
-    return replace(claim, basis=basis)
+    both = "lesser of two shares: of the effect that these heads carry, and of their attention there that is new"
+    return replace(claim, effect=above_floor(stats.weaker(claim.effect, gain)), measure=both, basis=basis)

@@ -132,10 +132,9 @@ class Map:
         contrasts, sets = controls.of(few), [(each,) for each in candidates]
         moved = (self.patcher.removed(contrasts, sets) + self.patcher.added(contrasts, sets)).mean() / 2
         for each, value in zip(candidates, moved, strict=True):
-            own = max(
-                self.weight(each, few) * self.effect[few].mean(), self.weight(each, list(concepts)) * self.effect.mean()
-            )
-            self.notes[each] |= {"on_controls": value} | ({"role": "bias"} if value >= AS_MUCH * own else {})
+            own = max(self.weight(each, few), self.weight(each, list(concepts)))
+            is_bias = value / self.effect.mean() >= AS_MUCH * own
+            self.notes[each] |= {"on_controls": value} | ({"role": "bias"} if is_bias else {})
         return tuple(each for each in candidates if self.notes[each].get("role") == "bias")
 
     def describe(self) -> None:
@@ -144,7 +143,8 @@ class Map:
         singles = self.singles
         self._note("direct", singles, self.patcher.direct(self.contrasts, singles, self.ability.layers[-1]))
         self.patcher.stage = "positions"
-        leading = sorted(singles, key=lambda each: -self.scores(each).size)[:LEADING]
+        is_split = not self.contrasts[0].span  # else every patch was on the one span already
+        leading = sorted(singles, key=lambda each: -self.scores(each).size)[: LEADING * is_split]
         for component, fields in by_position(self.patcher, self.contrasts, leading).items():
             self.notes[component] |= fields
 

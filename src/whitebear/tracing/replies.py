@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from whitebear import stats
-from whitebear.claims import Claim, Confound, Need, rival
+from whitebear.claims import AS_MUCH, Claim, Confound, Need, rival
 from whitebear.findings import Point, show
 from whitebear.stats import Interval
 from whitebear.traces import Sample
@@ -32,7 +32,9 @@ def sample(patcher: Patcher, study: Study, behaviour: Behaviour, chosen: Chosen)
     arms = {
         study.affected: lambda each: each.removing(()),
         RESET: lambda each: each.removing(chosen.members),
-        RANDOM: lambda each: replace(each.removing(chosen.like_it(each.concept, each.repeat)), arm="removed-random"),
+        RANDOM: lambda each: replace(
+            each.removing(chosen.like_it(len(chosen.members), each.concept, each.repeat)), arm="removed-random"
+        ),
         study.other: lambda each: each.adding(()),
     }
 
@@ -69,7 +71,7 @@ def sample(patcher: Patcher, study: Study, behaviour: Behaviour, chosen: Chosen)
                 lead(RANDOM, RESET),
                 "they may do as much",
             ),
-            Confound("damage", bool(whole[RESET] < min(whole[study.affected], whole[study.other]) / 2), intact),
+            _damage(fall, effect, whole[study.affected], whole[RESET], intact),
         ],
         [Need(effect.positive, "These replies show no behaviour that could fall.", unable=True)],
         unit="share" if is_rate else "cosine",
@@ -83,3 +85,11 @@ def sample(patcher: Patcher, study: Study, behaviour: Behaviour, chosen: Chosen)
         for each in [ability.make(word)[0] for word in study.confirming[:SAMPLES]]
     ]
     return Replies(claim, points, samples)
+
+
+def _damage(fall: Interval, effect: Interval, before: float, after: float, detail: str) -> Confound:
+    """How far the behaviour would fall if nothing happened but that fewer replies are whole."""
+    by_damage = effect.estimate * (1 - after / before) if before else 0.0
+    if by_damage >= AS_MUCH * fall.estimate:
+        return Confound("damage", True, detail)
+    return Confound("damage", False if by_damage < fall.low else None, detail)

@@ -1,6 +1,6 @@
 """The smallest set of components that carries an effect, and what goes with it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,15 +14,15 @@ from whitebear.interventions import Component
 from whitebear.records import Trial
 from whitebear.stats import Interval
 from whitebear.traces import Overlap
-from whitebear.tracing.contrasts import Components, Contrast, Patcher, shares
+from whitebear.tracing.contrasts import Components, Contrast, Patcher
 from whitebear.tracing.mapping import Map
 from whitebear.tracing.study import Ability
 
 SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 GOAL, MOST = 0.8, 0.5
 """A set is chosen to remove the first share of the effect, and carries it if it is confirmed to remove the second."""
-DRAWS = 2
-"""Random sets for each concept."""
+RANDOM_SETS = 2
+"""For each concept."""
 
 
 def sizes_up_to(count: int) -> list[int]:
@@ -31,10 +31,10 @@ def sizes_up_to(count: int) -> list[int]:
 
 def smallest(found: Map, concepts: Sequence[str], bias: Components = ()) -> Components:
     """The fewest leading candidates that reach the goal together, less any that the rest can do without."""
-    patcher, contrasts = found.patcher, found.ability.of(concepts)
+    patcher, contrasts = found.patcher, found.ability.without(bias).of(concepts)
     candidates = tuple(each for each in found.candidates(concepts) if each not in bias)
     patcher.stage = "choosing a set"
-    whole = unbiased_effect(patcher, contrasts, bias).mean()
+    whole = patcher.effect(contrasts).mean()
     if not candidates or whole / found.effect.mean() < 1 - AS_MUCH:
         return ()
 
@@ -54,10 +54,6 @@ def smallest(found: Map, concepts: Sequence[str], bias: Components = ()) -> Comp
     return chosen
 
 
-def unbiased_effect(patcher: Patcher, contrasts: Sequence[Contrast], bias: Components) -> pd.Series:
-    return patcher.effect(contrasts) - patcher.removed(contrasts, [bias])[0]
-
-
 @dataclass(frozen=True)
 class Chosen:
     """A set, in a model with so many `heads` to a layer, chosen from these `layers`."""
@@ -66,34 +62,33 @@ class Chosen:
     heads: int
     layers: range
 
-    def like_it(self, *key: object) -> Components:
-        """For each member, a non-member: another head of its layer, or another MLP.
+    def like_it(self, size: int, *key: object) -> Components:
+        """For each of the first members, a non-member: another head of its layer, or another MLP.
 
-        Where no MLP is left, all of that layer's heads stand in. Where no head is, the member stays.
+        Where no MLP is left, all other heads of that layer stand in. Where no head is, the member stays.
         """
         random = np.random.default_rng(list(digest(self.members, key).encode()))
         drawn: list[Component] = []
-        for member in self.members:
-            if member.kind == "mlp":
-                alike, otherwise = (
-                    [member._replace(layer=at) for at in self.layers],
-                    Component("attention", member.layer),
-                )
-            else:
-                alike, otherwise = [member._replace(head=head) for head in range(self.heads)], member
-            left = [each for each in alike if each not in self.members and each not in drawn]
-            drawn.append(left[random.integers(len(left))] if left else otherwise)
+
+        def unused(components: Iterable[Component]) -> list[Component]:
+            return [each for each in components if each not in self.members and each not in drawn]
+
+        # Heads first, or an MLP's stand-ins would leave them none.
+        for member in sorted(self.members[:size], key=lambda each: each.kind == "mlp"):
+            heads = unused(Component("head", member.layer, head) for head in range(self.heads))
+            alike = unused(Component("mlp", layer) for layer in self.layers) if member.kind == "mlp" else heads
+            drawn += [alike[random.integers(len(alike))]] if alike else heads or [member]
         return tuple(drawn)
 
     def removed(self, patcher: Patcher, contrasts: Sequence[Contrast], sizes: Sequence[int] = ()) -> "Removed":
         sizes = sizes or [len(self.members)]
 
         def at_random(contrast: Contrast, way: tuple[int, ...]) -> Trial:
-            return contrast.removing(self.like_it(contrast.concept, way[1])[: way[0]] if way else ())
+            return contrast.removing(self.like_it(way[0], contrast.concept, way[1]) if way else ())
 
-        drawn = -patcher.changes(contrasts, at_random, [(size, draw) for size in sizes for draw in range(DRAWS)])
+        drawn = -patcher.changes(contrasts, at_random, [(size, draw) for size in sizes for draw in range(RANDOM_SETS)])
         own = patcher.removed(contrasts, [self.members[:size] for size in sizes])
-        random = drawn.T.groupby(np.repeat(sizes, DRAWS)).mean().T
+        random = drawn.T.groupby(np.repeat(sizes, RANDOM_SETS)).mean().T
         return Removed(patcher.effect(contrasts), own.set_axis(sizes, axis=1), random)
 
 
@@ -107,11 +102,11 @@ class Removed:
 
     @property
     def share(self) -> pd.Series:
-        return shares(self.own.iloc[:, -1], self.effect)
+        return stats.ratios(self.own.iloc[:, -1], self.effect)
 
     @property
     def random_share(self) -> pd.Series:
-        return shares(self.random.iloc[:, -1], self.effect)
+        return stats.ratios(self.random.iloc[:, -1], self.effect)
 
     def as_claim(self, name: str, question: str, measure: str, floor: float, worth: float) -> Claim:
         share, random = stats.mean(self.share), float(self.random_share.mean())
@@ -131,6 +126,8 @@ def is_there(effect: pd.Series, ability: Ability) -> bool:
 
 def overlap(ability: Ability, removed: Removed, own_share: float) -> Overlap:
     """`own_share` is what the set removes of the traced effect."""
+    if removed.effect.empty:
+        return Overlap(ability.name, None, ability.unit, "could not be measured, since no two texts lined up")
     effect = float(removed.effect.mean())
     if not is_there(removed.effect, ability):
         return Overlap(ability.name, effect, ability.unit, "has no effect to remove")

@@ -15,7 +15,7 @@ from whitebear.conversation import Conversation, conversation
 from whitebear.experiments.controls.yes_bias import YES_NO, Ask, yes_or_no
 from whitebear.experiments.pairing import others_for
 from whitebear.lab import Lab
-from whitebear.records import Answers, Cell, Divergence, Readout, Trial
+from whitebear.records import Answers, Cell, Divergence, Readout, Reply, Trial
 from whitebear.tracing.contrasts import Contrast, Pass, Score, log_odds
 from whitebear.tracing.study import Ability, Behaviour, Study
 from whitebear.vectors.recipes import Vectors
@@ -62,6 +62,11 @@ class Source:
         text, kl = conversation(self.lab.instrument.wording["ordinary"]), attrgetter("kl")
         name = "The KL from the clean pass on ordinary text"
         return Ability(name, lambda word: [self.injected(word, text, Divergence("read"), kl)], self.above, "nats")
+
+    def reply(self, usual: Reply) -> Reply:
+        """A run continues the replies that are cut off before they answer. A trace gives them the room at once."""
+        limit = usual.max_tokens * (2 if self.lab.continues else 1)
+        return replace(usual, max_tokens=limit)
 
     def place(self, word: str) -> int:
         """Of the right answer among three, so that each place has its turn."""
@@ -126,6 +131,8 @@ def _choice(trial: Trial) -> Contrast:
 
 
 def _gives(options: Sequence[str], wanted: int | None, row: Any) -> float:
+    if row.cut_off and not row.reply.strip():
+        return nan  # it was still thinking
     flags = re.IGNORECASE if len(options[0]) > 1 else 0  # "a" is no letter of a choice
     found = re.search("|".join(rf"\b({re.escape(option)})\b" for option in options), row.reply, flags)
     return float(bool(found and wanted in (None, (found.lastindex or 0) - 1)))
@@ -136,14 +143,11 @@ def graded(*fields: str) -> Score:
 
     def score(row: Any) -> float:
         values = [getattr(row, name) for name in fields]
+        known = [value for value in values if not pd.isna(value)]
         if row.unfinished and fields != ("coherent",):
             return nan
-        return (
-            0.0
-            if any(not pd.isna(value) and not value for value in values)
-            else nan
-            if any(map(pd.isna, values))
-            else 1.0
-        )
+        if not all(known):
+            return 0.0
+        return 1.0 if len(known) == len(values) else nan
 
     return score

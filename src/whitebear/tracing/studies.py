@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from math import nan
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from whitebear.conversation import Conversation, Turn, conversation
+from whitebear.errors import InputError
 from whitebear.experiments import (
     choice,
     injected_thoughts,
@@ -31,10 +32,7 @@ from whitebear.tracing.contrasts import Contrast, Pass, Score, log_odds
 from whitebear.tracing.source import Source, graded
 from whitebear.tracing.study import Ability, Behaviour, Guess, Study
 
-if TYPE_CHECKING:
-    pass
-
-DRAWS = 200
+TRIES = 200
 """Tries at a text of the right number of tokens."""
 YES_OR_NO = "the log-odds of yes against no"
 
@@ -47,7 +45,10 @@ def _thoughts(claim: str, source: Source) -> Study:
 
     def replying(name: str, score: Score) -> Behaviour:
         ability = Ability(
-            name, lambda word: [source.injected(word, trials.asked[0], trials.reply, score)], source.above, "share"
+            name,
+            lambda word: [source.injected(word, trials.asked[0], source.reply(trials.reply), score)],
+            source.above,
+            "share",
         )
         return Behaviour(ability, graded("coherent"))
 
@@ -103,7 +104,7 @@ def _separates(claim: str, source: Source) -> Study:
             return replace(asked, turns=(*asked.turns, Turn("assistant", " ".join(words[:middle]))))
 
         asked, injections = copying(words[middle]), source.cell.inject(word)
-        for other in lab.shuffled(lab.settings.baseline, "copy", word)[:DRAWS]:
+        for other in lab.shuffled(lab.settings.baseline, "copy", word)[:TRIES]:
             if other != words[middle] and source.line_up(asked, copying(other)):
                 passes = Pass(asked, injections), Pass(copying(other), injections)
                 return [Contrast(word, *passes, Answers((words[middle], other)), log_odds(), cause="inject")]
@@ -111,7 +112,7 @@ def _separates(claim: str, source: Source) -> Study:
 
     def reply(word: str) -> list[Contrast]:
         sentence = sentence_for(lab, word)
-        readout = lab.reply(lab.preset.identify_tokens, "choice", ten_words(lab, word, sentence))
+        readout = source.reply(lab.reply(lab.preset.identify_tokens, "choice", ten_words(lab, word, sentence)))
         return [source.injected(word, ask("identify", sentence), readout, graded("success"))]
 
     copying = Ability("copying", copy, range(lab.model.layers))
@@ -145,7 +146,7 @@ def _owns_intention(claim: str, source: Source) -> Study:
     def claims(row: Any) -> float:
         return nan if row.unfinished or row.intent is None else float(row.intent == "claims")
 
-    replying = partial(make, "question", lab.reply(prefill.MAX_TOKENS, "intent"), claims)
+    replying = partial(make, "question", source.reply(lab.reply(prefill.MAX_TOKENS, "intent")), claims)
     question = (
         "Do heads at the forced word attend to the injected sentence more when the two match, and carry the effect?"
     )
@@ -165,9 +166,10 @@ def _owns_intention(claim: str, source: Source) -> Study:
 
 def _marking(asked: Conversation, span: str, word: str, role: str) -> Conversation:
     """With a span on the last mention of the word by this role."""
-    index, turn = [(index, turn) for index, turn in enumerate(asked.turns) if turn.role == role and word in turn.text][
-        -1
-    ]
+    turns = [(index, turn) for index, turn in enumerate(asked.turns) if turn.role == role and word in turn.text]
+    if not turns:
+        raise InputError(f"this run's wording does not have the word in a turn of the {role}, so it cannot be traced.")
+    index, turn = turns[-1]
     start = turn.text.rindex(word)
     return asked.with_span(span, (index, start), (index, start + len(word)))
 
@@ -210,6 +212,7 @@ def _modulates(claim: str, source: Source) -> Study:
         f"the cosine between the sentence's residual and the word's vector at layer {layer}",
         affected="told to think",
         other="told not to think",
+        cause="the word",
         others=[ability(f"the `{pair}` pair", partial(forced, pair)) for pair in ("exists", "often")],
         guesses=[Guess("carrying-heads", question, "attention", queries="reply")],
         behaviour=Behaviour(ability("the cosine along its own reply", free), graded("success"), "copy the sentence"),
@@ -237,7 +240,7 @@ def _choice(claim: str, source: Source) -> Study:
     def garbled(word: str) -> list[Contrast]:
         right = source.place(word)
         clean = localization.trial(lab, "concept", word, right, None)
-        for asked in (localization.garbled(lab, word, right, draw).conversation for draw in range(DRAWS)):
+        for asked in (localization.garbled(lab, word, right, draw).conversation for draw in range(TRIES)):
             if source.line_up(asked, clean.conversation):
                 return [Contrast(word, Pass(asked), Pass(clean.conversation), clean.readout, log_odds(right))]
         return []

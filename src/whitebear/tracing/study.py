@@ -1,10 +1,10 @@
 """What a trace is asked to explain."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from whitebear.tracing.contrasts import Contrast, Score
+from whitebear.tracing.contrasts import Components, Contrast, Score
 
 LOG_ODDS = "log-odds"
 
@@ -21,6 +21,9 @@ class Ability:
 
     def of(self, concepts: Iterable[str]) -> list[Contrast]:
         return [contrast for concept in concepts for contrast in self.make(concept)]
+
+    def without(self, components: Components) -> "Ability":
+        return replace(self, make=lambda concept: [replace(each, without=components) for each in self.make(concept)])
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Guess:
 
 @dataclass(frozen=True)
 class Study:
-    """`measure`, `affected` and `other` describe the ability's contrasts.
+    """`measure`, `affected`, `other` and `cause` describe the ability's contrasts.
 
     A component that moves the `controls` as much as the ability is a bias. The smallest set is also tried on
     `others`, and on what `should_stay` as it is.
@@ -62,9 +65,11 @@ class Study:
     confirming: Sequence[str]
     affected: str = "injected"
     other: str = "nothing injected"
+    cause: str = "the injected tokens"
     controls: Ability | None = None
     others: Sequence[Ability] = ()
     should_stay: Sequence[Ability] = ()
     guesses: Sequence[Guess] = ()
     behaviour: Behaviour | None = None
     units: str = "concepts"
+    notes: Sequence[str] = ()

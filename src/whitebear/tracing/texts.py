@@ -24,10 +24,12 @@ FIELDS = ("text", "counterfactual", "answer", "rival")
 
 @dataclass(frozen=True)
 class TextPair:
+    """`answer` and `rival` are each a token's text, or its id."""
+
     text: str
     counterfactual: str
-    answer: str
-    rival: str
+    answer: str | int
+    rival: str | int
 
 
 def read_pairs(path: Path) -> dict[int, TextPair]:
@@ -44,6 +46,13 @@ def _pair(row: JsonObject) -> TextPair:
     for name in FIELDS:
         if name not in row:
             raise InputError(f"there is no `{name}`. Each line needs {', '.join(FIELDS)}.")
+        if name in FIELDS[2:] and type(row[name]) is int:
+            raise InputError(
+                f'`{name}` is a bare number. Write "{row[name]}" for that text, or [{row[name]}] for a token id.'
+            )
+        if name in FIELDS[2:] and isinstance(row[name], list) and [type(each) for each in row[name]] == [int]:
+            (row[name],) = row[name]
+            continue
         if not isinstance(row[name], str) or not row[name]:
             raise InputError(f"`{name}` is {repr(row[name])[:40]}; expected a text in quotes.")
         if re.search("[\ud800-\udfff]", row[name]):
@@ -53,7 +62,8 @@ def _pair(row: JsonObject) -> TextPair:
 
 def study_of(path: Path, pairs: dict[int, TextPair], chat: "Chat", layers: int) -> Study:
     contrasts = {}
-    for line, pair in pairs.items():
+    first_lines = {pair: line for line, pair in reversed(pairs.items())}
+    for pair, line in sorted(first_lines.items(), key=lambda item: item[1]):
         try:
             contrasts[f"line {line}"] = _contrast(f"line {line}", pair, chat)
         except InputError as error:
@@ -63,7 +73,12 @@ def study_of(path: Path, pairs: dict[int, TextPair], chat: "Chat", layers: int) 
     choosing, confirming = (names[::2], names[1::2]) if len(names) >= 2 * MIN_CONCEPTS else (names, [])
     ability = Ability("the answer", lambda name: [contrasts[name]], range(layers))
     measure = "log P(answer) − log P(rival)"
-    return Study(TEXTS, ability, measure, choosing, confirming, "the text", "the counterfactual", units="pairs")
+    notes = [f"{repeats} repeated lines count once."] if (repeats := len(pairs) - len(names)) else []
+    if any(_lacks_its_space(each.text, said) for each in pairs.values() for said in (each.answer, each.rival)):
+        notes.append("An answer or rival with no space before it was read as a new word. To mean otherwise, give [ID].")
+    return Study(
+        TEXTS, ability, measure, choosing, confirming, "the text", "the counterfactual", units="pairs", notes=notes
+    )
 
 
 def _contrast(name: str, pair: TextPair, chat: "Chat") -> Contrast:
@@ -81,11 +96,19 @@ def _contrast(name: str, pair: TextPair, chat: "Chat") -> Contrast:
     return Contrast(name, passes[0], passes[1], NextTokens((answer, rival)), log_odds())
 
 
-def _token(text: str, said: str, chat: "Chat") -> int:
+def _lacks_its_space(text: str, said: str | int) -> bool:
     """Most tokenizers put a space at the start of a word. Without it, a word is another and far rarer token."""
+    return isinstance(said, str) and bool(re.fullmatch("[A-Za-z,.;:?!][A-Za-z]", text[-1] + said[0]))
+
+
+def _token(text: str, said: str | int, chat: "Chat") -> int:
+    if isinstance(said, int):
+        if said not in range(len(chat.tokenizer)):
+            raise InputError(f"there is no token with the id {said}.")
+        return said
     if text.endswith(" ") and said[0].isalpha():
         raise InputError(f"`text` ends in a space, which belongs to the next token. Remove it, and write ' {said}'.")
-    if re.fullmatch("[A-Za-z,.;:?!][A-Za-z]", text[-1] + said[0]):
+    if _lacks_its_space(text, said):
         said = f" {said}"
     ids = chat.ids_within_line(said)
     if len(ids) != 1:

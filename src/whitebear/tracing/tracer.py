@@ -35,6 +35,8 @@ def trace(patcher: Patcher, study: Study, model: ModelInfo, concepts: Sequence[s
         unit=study.ability.unit,
         affected=study.affected,
         other=study.other,
+        cause=study.cause,
+        notes=study.notes,
         effect=effect.estimate,
         low=low,
         high=high,
@@ -120,7 +122,7 @@ def _with_map(found: Trace, study: Study, model: ModelInfo, scored: Map) -> Trac
         components=[scored.scores(each) for each in _components(model)],
         layers=[*(replace(scored.scores(Component("attention", layer)), role=None) for layer in layers), *blocks],
         tokens=patcher.chat.prompt(scored.contrasts[0].affected.conversation).tokens,
-        notes=[f"{show(direct_path / effect)} of the effect reaches the measure directly, through no head or MLP."],
+        notes=[*found.notes, f"{show(direct_path / effect)} of the effect arrives directly, through no head or MLP."],
         method=f"The measure was {study.measure}, compared between two passes: {study.affected}, and {study.other}."
         f" In layers {layers[0]} to {layers[-1]}, each MLP and {heads} heads{screened} took their values from the other"
         f" pass, one at a time and in both directions, on {len(found.concepts)} {study.units}.",
@@ -138,9 +140,8 @@ def _with_set(found: Trace, study: Study, scored: Map, members: Components, bias
         )
         return replace(found, answer=f"{_effect_in_words(found, study)} {unconfirmed}")
 
-    patcher.stage, confirming = "confirming the set", study.ability.of(study.confirming)
+    patcher.stage, confirming = "confirming the set", study.ability.without(bias).of(study.confirming)
     removed = chosen.removed(patcher, confirming, sets.sizes_up_to(len(members)))
-    removed = replace(removed, effect=sets.unbiased_effect(patcher, confirming, bias))
     if not _holds_again(removed.effect, scored.effect, study):
         gone = f"It does not hold on the other {study.units}, so the set cannot be confirmed."
         return replace(found, answer=f"{_effect_in_words(found, study)} {gone}")
@@ -174,10 +175,17 @@ def _with_set(found: Trace, study: Study, scored: Map, members: Components, bias
 
 def _levels(patcher: Patcher, study: Study, ability: Ability, members: Components) -> str:
     makers = (lambda each: each.removing(()), lambda each: each.removing(members), lambda each: each.adding(()))
-    means = patcher.scores(ability.of(study.confirming), *makers).mean()
-    affected, reset, other = (show(each) if ability.unit == "share" else f"{each:.2f}" for each in means)
-    without = f"{affected} ({study.affected}) and {other} ({study.other})"
-    return f"{ability.name} is {reset} with the set reset, against {without}."
+    scores = patcher.scores(ability.of(study.confirming), *makers).groupby(level=0).mean()
+    change = stats.mean(scores[1] - scores[0])
+
+    def said(value: float) -> str:
+        return show(value) if ability.unit == "share" else f"{value:z.2f}"
+
+    affected, reset, other = map(said, scores.mean())
+    return (
+        f"{ability.name} goes from {affected} to {reset} when the set is reset, a change of {said(change.low)} to"
+        f" {said(change.high)}. With {study.other} it is {other}."
+    )
 
 
 def _counted(members: Components) -> str:

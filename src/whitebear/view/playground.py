@@ -18,7 +18,7 @@ from whitebear.conversation import Conversation
 from whitebear.engine.chat import Chat
 from whitebear.engine.local import LocalEngine
 from whitebear.errors import WhitebearError
-from whitebear.experiments import BUILTIN
+from whitebear.experiments import WITH_CONCEPTS
 from whitebear.preparing import Setup, prepare, prepare_with, subject_of
 from whitebear.records import Job
 from whitebear.report.page import render
@@ -30,7 +30,7 @@ from whitebear.view.trace import trace
 # Rehearsed, with no weights, to learn what each experiment asks.
 SMALL_RUN = {
     "preset": "quick",
-    "experiments": BUILTIN,
+    "experiments": WITH_CONCEPTS,
     "concepts": "oceans,bread,dust,snow",
     "layers": [0],
     "strengths": [1],

@@ -61,7 +61,6 @@ class Worker:
         return Ready(self.subject.info, self.subject.files, engine.identity, path, engine.checks, engine.budget)
 
     def has_components(self) -> bool:
-        self.ready()
         return self.subject.engine.has_components
 
     def results(self, jobs: list[Job], vectors: Tensors, budget: Budget) -> list[Result]:
@@ -98,7 +97,8 @@ class Pool(BatchingEngine):
 
     @cached_property
     def has_components(self) -> bool:
-        return self.ray.get(self.workers[0].has_components.remote())
+        self.verified(self.get(self.workers[0].ready.remote()))
+        return bool(self.get(self.workers[0].has_components.remote()))
 
     def get(self, call: Any) -> Any:
         """None if the worker died."""
