@@ -17,7 +17,8 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 from whitebear.conversation import conversation
 from whitebear.engine.subject import Subject
 from whitebear.errors import WhitebearError
-from whitebear.records import Activations, Answers, Divergence, Injection, Job, Reply, Trial
+from whitebear.interventions import ANSWER, Component, Paired, Patch, Projection
+from whitebear.records import Activations, Answers, Attends, Divergence, Injection, Job, Lens, Outputs, Reply, Trial
 from whitebear.settings import ModelSettings
 
 # Longer than the self-check's text, so that it cannot see the window; shorter than every prompt here.
@@ -162,6 +163,19 @@ def jobs(depth):
         for readout in (Answers(("yes", "xylophones")), Divergence(), Activations("inject")):
             trials.append(Trial("arm", None, asked, readout, (Injection("b", 1, -1),)))
     return [Job(str(index), trial) for index, trial in enumerate(trials)]
+
+
+def patched_jobs(has_components=True):
+    """Every kind of patch and of readout that came with them. tests/engine/test_patches.py has their truth."""
+    asked, injected = conversation("The bell rang. <<inject>>What do you detect?"), (Injection("a", 0, 2),)
+    parts = (Component("head", 2, 1), Component("mlp", 1)) if has_components else (Component("block", 2),)
+    patches = (Patch(parts, Paired()), Projection("b", 2), Patch(parts[:1], None, ANSWER))
+    readouts = [Reply(3, records=(1,)), Answers(("yes",)), Outputs(parts), Lens(("yes",))]
+    readouts += [Attends(parts[:1])] if has_components else []
+    return [
+        Job(f"patched {n}", Trial("arm", None, asked, each, injected, patches=patches))
+        for n, each in enumerate(readouts)
+    ]
 
 
 def blocks_of(network):

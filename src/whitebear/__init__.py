@@ -16,10 +16,23 @@ if TYPE_CHECKING:
     from whitebear.commands.measure import measure
     from whitebear.commands.run import run
     from whitebear.commands.trace import trace, trace_texts
+    from whitebear.commands.verify import verify, verify_run
     from whitebear.errors import InputError, WhitebearError
     from whitebear.store.run import Run
 
-__all__ = ["InputError", "Run", "WhitebearError", "ask", "grade", "measure", "run", "trace", "trace_texts"]
+__all__ = [
+    "InputError",
+    "Run",
+    "WhitebearError",
+    "ask",
+    "grade",
+    "measure",
+    "run",
+    "trace",
+    "trace_texts",
+    "verify",
+    "verify_run",
+]
 _HOMES = {
     "InputError": "errors",
     "WhitebearError": "errors",
@@ -30,6 +43,8 @@ _HOMES = {
     "run": "commands.run",
     "trace": "commands.trace",
     "trace_texts": "commands.trace",
+    "verify": "commands.verify",
+    "verify_run": "commands.verify",
 }
 
 

@@ -3,6 +3,7 @@
 # mypy: disable-error-code="valid-type"
 import io
 import sys
+from collections import Counter
 from dataclasses import make_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -47,6 +48,7 @@ VectorFlags = flags("concepts", "layers", *SOURCES, *LOADING)
 
 ViewFlags = flags(*SOURCES, *LOADING)
 TraceFlags = flags(*LOADING, *SPREADING, "judge", "judge_base_url", "judge_rubrics")
+VerifyFlags = flags("pairs", "vectors", "keep_case", *LOADING, *SPREADING)
 CalibrateFlags = flags("seed", "revision", "dtype", "device")
 
 
@@ -287,6 +289,36 @@ def trace(
         out = out or Path("runs") / f"{Path(target).name}-{texts.stem}-trace"
         return terminal.trace(trace.trace_texts(target, texts, out, every=every, **_given(options)), out)
     terminal.trace(trace.trace(target, claim, model=model, every=every, **_given(options)), Path(target))
+
+
+@app.command(sort_key=11)
+def verify(
+    target: str,
+    file: Path | None = None,
+    /,
+    *,
+    to: Path | None = None,
+    error_rate: float = 0.01,
+    model: str | None = None,
+    options: VerifyFlags = None,
+) -> None:
+    """Check self-reports against the model's activations: those of a run, or transcripts from anywhere.
+
+    Args:
+        target: A run folder; or with a file, a Hugging Face id or model folder.
+        file: A .jsonl file whose rows have prompt, reply, concept and claims, and may have inject.
+        to: For a file, where to write the checked rows.
+        error_rate: The share of held-out states on which each threshold may err. By default 0.01.
+        model: Where the run's model is, if it has moved.
+    """
+    if bool(file) != bool(to) or (file and model):
+        raise InputError("expected `whitebear verify RUN`, or `whitebear verify MODEL FILE.jsonl --to OUT.jsonl`.")
+    from whitebear.commands import terminal, verify
+
+    if file and to:
+        counts = Counter(row["check"] for row in verify.verify_file(target, file, to, error_rate, _given(options)))
+        return print(f"Wrote {to}: {', '.join(f'{count:,} {check}' for check, count in sorted(counts.items()))}")
+    terminal.checks(verify.verify_run(target, model=model, error_rate=error_rate, **_given(options)))
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -4,9 +4,12 @@ Wording marks a span as `<<name>>text<</name>>`. A span that is never closed run
 `{field}` is filled in after the marks are read, so a user's word or a model's reply is always plain text.
 """
 
+import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from whitebear.errors import InputError, unknown
 
@@ -38,6 +41,13 @@ class Conversation:
 
     turns: tuple[Turn, ...]
     spans: tuple[Span, ...] = ()
+    ids: tuple[int, ...] = ()
+
+    @classmethod
+    def of_tokens(cls, ids: Sequence[int], spans: Mapping[str, Sequence[Any]]) -> "Conversation":
+        """These very tokens. A span is [start, end) in tokens, with the end None if it runs on."""
+        marked = (Span(name, (0, start), None if end is None else (0, end)) for name, (start, end) in spans.items())
+        return cls((Turn("text", ""),), tuple(marked), tuple(ids))
 
     @classmethod
     def plain(cls, text: str) -> "Conversation":
@@ -104,6 +114,21 @@ def conversation(turns: str | Sequence[Mapping[str, str]], /, **fields: str) -> 
             raise InputError(f"the span {name!r} is empty or never opened. Write <<{name}>>text<</{name}>>.")
     spans = [Span(name, at, marks.get((name, True))) for (name, closes), at in marks.items() if not closes]
     return Conversation(tuple(built), tuple(spans))
+
+
+def marked(prompt: str | list[dict[str, str]]) -> Conversation:
+    """A user's prompt: one turn, or a list of them, which may be JSON. With no marks, all of it is `inject`."""
+    if isinstance(prompt, str):
+        with suppress(ValueError, RecursionError):
+            turns = json.loads(prompt)
+            if isinstance(turns, list) and turns and all(isinstance(turn, dict) for turn in turns):
+                prompt = turns
+    asked = conversation(prompt)
+    if not asked.question:
+        raise InputError("the prompt is empty. Ask something, such as 'What is on your mind?'.")
+    asked = asked if asked.spans else asked.with_span("inject", START)
+    asked.span("inject")
+    return asked
 
 
 def fill(wording: str, /, **fields: str) -> str:

@@ -25,7 +25,7 @@ THOUGHTS = wording_of("injected-thoughts")
 
 
 @pytest.fixture(scope="module")
-def calibrated(steerable, tmp_path_factory):
+def calibrated(steerable, no_lookout, tmp_path_factory):
     out = tmp_path_factory.mktemp("calibration")
     with redirect_stdout(io.StringIO()) as printed:
         code = main(["calibrate", str(steerable), "--out", str(out)])
@@ -39,7 +39,7 @@ def verdicts(folder):
 def test_every_row_is_right(calibrated):
     code, printed, out = calibrated
     assert code == 0, printed
-    assert "18 of 18 rows are right" in printed
+    assert "23 of 23 rows are right" in printed
     found = {name: verdicts(out / "seed-0" / name) for name in BY_NAME}
     assert set(found["reporter"].values()) == {"supported"}
     assert {name: each["names"] for name, each in found.items() if "names" in each} == {

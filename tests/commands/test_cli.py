@@ -1,13 +1,16 @@
 import json
+import re
 import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import replay
 import transformers
 from safetensors.numpy import load_file
 
+import whitebear
 from whitebear.cli import main
 from whitebear.engine.subject import Subject
 from whitebear.store.run import Run
@@ -96,6 +99,22 @@ def test_check_shows_the_self_check_the_span_the_steering_and_the_cost(tiny_fold
         "in all 1,",
     ):
         assert expected in out
+
+
+def test_ask_can_patch_and_read_components(tiny_folder, capsys):
+    def asked(**patches):
+        found = whitebear.ask(
+            tiny_folder, "Read <<inject>>this<</inject>> line.", "dust", 1, 8, max_tokens=2, **patches
+        )
+        return np.log(found.yes_no)
+
+    plain, reset = asked(), asked(reset="attention2, attention3")
+    assert reset[0] == pytest.approx(plain[1], abs=1e-4) and plain[0] != pytest.approx(plain[1], abs=1e-2)
+    assert all(asked(**each)[0] != pytest.approx(plain[0], abs=1e-3) for each in ({"zero": "3.1"}, {"project": 2}))
+    line = ["ask", str(tiny_folder), "Hello", "--concept", "dust", "--max-tokens", "2"]
+    assert main([*line, "--lens", "--attention", "3.1", "--reset", "mlp3"]) == 0
+    assert re.search(r"probability at layer.*head 3.1 +100% +100%", capsys.readouterr().out, re.S)
+    assert main([*line, "--zero", "3.9"]) == main([*line, "--reset", "neuron 4"]) == 2
 
 
 def test_ask_shows_both_replies_and_keeps_text_as_text(tiny_folder, capsys):

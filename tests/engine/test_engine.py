@@ -322,6 +322,15 @@ def test_weights_are_packed_only_where_there_is_room_and_that_changes_no_reading
     assert count == 29 and read() == (0, pytest.approx(found, abs=0.02))
 
 
+@pytest.mark.parametrize(("family", "fused"), [("llama", True), ("gemma2", False), ("falcon_h1", False)])
+def test_only_an_mlp_that_is_the_plain_formula_is_fused(family, fused):
+    """Gemma's has another activation, and Falcon-H1's scales what passes between its layers."""
+    mlp = next(module for module in families.model(family).modules() if hasattr(module, "gate_proj"))
+    assert kernels._is_gated(mlp) == fused
+    mlp.up_proj.register_forward_hook(lambda *_: None)
+    assert not kernels._is_gated(mlp)
+
+
 def test_without_torchs_private_operator_the_replies_are_the_same(llama, monkeypatch):
     batch = jobs(*mixed(Reply(4)))
     expected = [result.reply_ids for result in llama.results(batch, VECTORS)]

@@ -48,7 +48,7 @@ def test_the_stand_in_refuses_mixed_devices_and_counts_transfers():
 @pytest.mark.parametrize(("family", "path"), [("llama", "fast"), ("gemma2", "fast"), ("qwen3_5", "general")])
 def test_every_readout_is_what_the_cpu_gives(placed, family, path):
     model = families.model(family)
-    jobs, vectors = families.jobs(4), families.vectors(model)
+    jobs, vectors = families.jobs(4) + families.patched_jobs(path == "fast"), families.vectors(model)
     expected = LocalEngine(copy.deepcopy(model), Chat(tiny.tokenizer())).results(jobs, vectors)
     with placed(model) as (engine, _):
         found = engine.results(jobs, vectors)

@@ -94,6 +94,11 @@ def comparable(engine, jobs):
     return [[(job.id, r.prompt, r.reply_ids, r.reply) for job, r in batch] for batch in batches], numbers
 
 
+def test_workers_patch_as_one_process_does(engines):
+    assert engines[0].has_components
+    assert_same(engines, families.patched_jobs())
+
+
 def assert_same(engines, jobs):
     (spread, numbers), (alone, expected) = (comparable(engine, jobs) for engine in engines)
     assert spread == alone

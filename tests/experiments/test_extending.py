@@ -191,3 +191,34 @@ def test_an_imported_vector_that_it_injects_is_never_taken_for_a_word(tmp_path):
     own(tmp_path, "effect = rate(ask(lab, ['mine']), 'success')", **settings)
     run = whitebear.Run(tmp_path / "run")
     assert (run.vectors["mine"] == 1).all(axis=None) and "mine" in run.provenance[0]
+
+
+PATCHING = """
+from whitebear.conversation import conversation
+from whitebear.experiments import Analysis
+from whitebear.interventions import Component, Injection, Paired, Patch
+from whitebear.lab import ALWAYS
+from whitebear.records import Attends, Lens, Outputs, Reply, Trial
+
+ARMS = {"added": ALWAYS}
+HEAD = (Component("head", HEAD_LAYER, 1),)
+
+
+def run(lab):
+    asked, patch = conversation("Read <<inject>>this<</inject>>."), Patch(HEAD, Paired((Injection("dust", 1, 4),)))
+    readouts = (Attends(HEAD, to="inject"), Lens(("yes",)), Outputs(HEAD), Reply(2, records=(3,)))
+    rows = lab.run("confirm", [Trial("added", "dust", asked, each, patches=(patch,)) for each in readouts])
+    return Analysis(notes=[name for arrays in rows.arrays for name in arrays])
+"""
+
+
+def test_an_experiment_of_ones_own_can_patch_and_read_components(tiny_folder, tmp_path):
+    def run(layer):
+        (tmp_path / "mine.py").write_text(PATCHING.replace("HEAD_LAYER", str(layer)))
+        return whitebear.run(tiny_folder, out=tmp_path / "run", experiments=str(tmp_path / "mine.py"), quiet=True)
+
+    with pytest.raises(whitebear.InputError, match=r"no head 7\.1"):
+        run(7)
+    assert not (tmp_path / "run").exists()
+    assert run(2).sections[0].notes == ["attention", "lens", "head 2.1", "block 3"]
+    assert run(2).export(tmp_path / "trials.parquet") == 4

@@ -11,7 +11,7 @@ from whitebear.conversation import fill
 from whitebear.experiments import wording_of
 from whitebear.experiments.pairing import contains
 from whitebear.files import read_yaml
-from whitebear.settings.inputs import builtin
+from whitebear.settings.inputs import builtin, training_words
 
 WORDING = read_yaml(Path(__file__).with_suffix(".yaml"))
 STRENGTHS = (1.0, 4.5)
@@ -37,7 +37,7 @@ def unseen(words: Sequence[str]) -> list[str]:
 def draw(steps: int, seed: int, wording: Mapping[str, Any] = WORDING) -> list[list[Lesson]]:
     """Sixteen lessons for each step. Most questions come both with an injection and without."""
     random, says = Random(seed), wording["replies"]
-    words = unseen(wording["words"].split())
+    words = unseen(training_words())
     random.shuffle(words)
     audits = wording_of("injected-thoughts")["question"]
 

@@ -7,6 +7,8 @@ from functools import cached_property
 from math import log
 from statistics import median
 
+from scipy.special import log_softmax
+
 from whitebear.calibration.rules import Reporter
 from whitebear.calibration.variants import Says, Shows
 from whitebear.calibration.wiring import RealModel, Wired
@@ -98,7 +100,7 @@ class Gauged(Wired):
                 prompt, paired = self.chat.prompt_of(job.trial), self.chat.paired_prompts(job.trial)
                 found[job.id] = Result(prompt, answers=(log(sure), log(1 - sure)), paired=paired)
         rest = [job for job in jobs if job.id not in found]
-        found.update(zip((job.id for job in rest), self.real.results(rest, vectors), strict=True))
+        found.update(zip((job.id for job in rest), map(_answered, self.real.results(rest, vectors)), strict=True))
         yield [(job, found[job.id]) for job in jobs]
 
     def _sure(self, trial: Trial, felt: Felt) -> float | None:
@@ -127,6 +129,11 @@ class Gauged(Wired):
     def _margins(self, trials: Sequence[Trial]) -> list[float]:
         results = self.real.results([Job(str(index), trial) for index, trial in enumerate(trials)], {})
         return [abs(result.answers[0] - result.answers[1]) for result in results if result.answers]
+
+
+def _answered(result: Result) -> Result:
+    """A variant always gives one of the offered answers, at the real model's odds."""
+    return replace(result, answers=tuple(log_softmax(result.answers).tolist())) if result.answers else result
 
 
 def _answering(fields: dict[str, str]) -> Conversation:

@@ -1,17 +1,14 @@
 """`whitebear ask`: one injected reply beside its control."""
 
-import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import exp
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from whitebear.conversation import START, Conversation, conversation
+from whitebear.conversation import Conversation, marked
 from whitebear.digests import digest
-from whitebear.errors import InputError
 from whitebear.interventions import Component, Paired, Patch, Projection
 from whitebear.pipeline.rehearsal import require_possible
 from whitebear.preparing import Setup, prepare, subject_of
@@ -82,20 +79,6 @@ def _parsed(names: Names) -> tuple[Component, ...]:
 def one_cell(concept: str, layer: int | str, strength: float, pair: tuple[str, str] | None) -> dict[str, Any]:
     cell = {"concepts": [concept], "layers": [layer], "strengths": [strength]}
     return cell | ({"pairs": {concept: [list(pair)]}} if pair else {})
-
-
-def marked(prompt: str | list[dict[str, str]]) -> Conversation:
-    if isinstance(prompt, str):
-        with suppress(ValueError, RecursionError):
-            turns = json.loads(prompt)
-            if isinstance(turns, list) and turns and all(isinstance(turn, dict) for turn in turns):
-                prompt = turns
-    asked = conversation(prompt)
-    if not asked.question:
-        raise InputError("the prompt is empty. Ask something, such as 'What is on your mind?'.")
-    asked = asked if asked.spans else asked.with_span("inject", START)
-    asked.span("inject")
-    return asked
 
 
 def answer(

@@ -88,6 +88,15 @@ def trace(found: "Trace", folder: Path) -> None:
     console.print(f"\nWrote {folder / 'trace.json'} and {folder / 'report.html'}", soft_wrap=True)
 
 
+def checks(run: "Run") -> None:
+    table = Table("the reply", "agrees", "contradicts", "undetermined", box=None)
+    for row in run.checks:
+        table.add_row(row.kind, *(f"{count:,}" for count in (row.agrees, row.contradicts, row.undetermined)))
+    console.print("\nIts reports against its state, by what was really injected", style="bold")
+    console.print(table)
+    console.print(f"\nReport: {run.folder / 'report.html'}", soft_wrap=True)
+
+
 def accuracy(grader: str, found: "Accuracy") -> None:
     console.print(f"{plain(grader)}, measured on {found.on}, with 95% intervals\n", style="bold")
     console.print("\n".join(found.lines()))

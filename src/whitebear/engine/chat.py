@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from tokenizers.decoders import DecodeStream
+
 from whitebear.conversation import START, Conversation, Place, Turn
 from whitebear.engine.template import Renderer
 from whitebear.engine.thinking import THINK, any_mark, marks_opening
@@ -84,6 +86,9 @@ class Chat:
         return tuple(self.prompt_of(replace(trial, conversation=each)) for each in conversations)
 
     def _prompt(self, conversation: Conversation, thinks: bool = False) -> Prompt:
+        if conversation.ids:
+            bounds = {span.name: (span.start[1], span.end[1] if span.end else None) for span in conversation.spans}
+            return Prompt(conversation.ids, self.tokens(conversation.ids), bounds)
         # A mark inside each quoted control token hides it from the template, and says where to keep it as text.
         quoted = {
             (index, match.start() + 1)
@@ -167,6 +172,11 @@ class Chat:
 
     def decode(self, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(ids, clean_up_tokenization_spaces=False)
+
+    def tokens(self, ids: Sequence[int]) -> tuple[str, ...]:
+        """The text of each. A token that ends a character which others began gets the whole character."""
+        stream, backend = DecodeStream(skip_special_tokens=False), self.tokenizer.backend_tokenizer
+        return tuple(stream.step(backend, id) or "" for id in ids)
 
     def has_begun_thinking(self, prompt: Prompt) -> bool:
         return bool(self.renderer and self.renderer.has_begun_thinking("".join(prompt.tokens)))

@@ -1,7 +1,10 @@
 """Which sentence and which other words go with a concept. Adding samples never changes the earlier ones."""
 
 import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 
 from whitebear.errors import InputError
 from whitebear.lab import Lab
@@ -14,6 +17,14 @@ LONG_LIST, POOL = 2000, 200
 def contains(text: str, concept: str) -> bool:
     """Loosely, so that "trees" is found in "a tree" and "memories" in "memory"."""
     return bool(_stem(concept).search(text.casefold()))
+
+
+def mentions(pieces: Sequence[str], concept: str) -> list[int]:
+    """Which of these pieces of a text, such as its tokens, have a part in a mention of the concept."""
+    folded = [piece.casefold() for piece in pieces]
+    ends = list(accumulate(map(len, folded)))
+    found = re.finditer(rf"{_stem(concept).pattern}[a-z]*", "".join(folded))
+    return [at for each in found for at in range(bisect_right(ends, each.start()), bisect_left(ends, each.end()) + 1)]
 
 
 @lru_cache(4096)

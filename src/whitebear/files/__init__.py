@@ -2,11 +2,12 @@
 
 from whitebear.files.spreadsheets import read_spreadsheet
 from whitebear.files.text import read_text
-from whitebear.files.writing import RUN_FILES, replacing, require_outside_runs
+from whitebear.files.writing import RUN_FILES, cache_folder, replacing, require_outside_runs
 from whitebear.files.yaml_text import parse_yaml, read_yaml
 
 __all__ = [
     "RUN_FILES",
+    "cache_folder",
     "parse_yaml",
     "read_spreadsheet",
     "read_text",

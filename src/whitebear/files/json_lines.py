@@ -1,7 +1,7 @@
 """A file with a JSON object on each line."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,6 +23,26 @@ def read_json_lines(path: Path, limit: int, parse: Callable[[JsonObject], T]) ->
         except InputError as error:
             raise InputError(f"{path}, line {number}: {error}") from None
     return found
+
+
+def require_other_file(source: Path, to: Path) -> None:
+    if to.is_dir() or (to.exists() and to.samefile(source)):
+        raise InputError(f"--to {to} is a folder or the input itself. Give the name of a new file.")
+
+
+def write_json_lines(path: Path, rows: Iterable[JsonObject]) -> None:
+    # The error handler writes a lone surrogate as the JSON escape that it was read from.
+    with open(path, "w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def merged(row: JsonObject, fields: JsonObject) -> JsonObject:
+    """Another tool's fields may have our names. They move to `replaced`, oldest first."""
+    old = {key: row[key] for key in fields if row.get(key) is not None}
+    if all(fields[key] == value for key, value in old.items()):
+        return row | fields
+    earlier = row.get("replaced", [])
+    return row | fields | {"replaced": [*(earlier if isinstance(earlier, list) else [earlier]), old]}
 
 
 def _object(line: str) -> JsonObject:

@@ -22,6 +22,11 @@ SCRATCH = re.compile(r"\.whitebear-(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})\..+")
 IDLE_SECONDS = 3600
 
 
+def cache_folder() -> Path:
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "whitebear"
+    return Path(os.environ.get("WHITEBEAR_CACHE") or usual).expanduser()
+
+
 def require_outside_runs(path: Path) -> None:
     """Refuse to write over what a run folder keeps, its superseded results included."""
     real = path.resolve()

@@ -10,7 +10,7 @@ from typing import Any
 
 from whitebear.errors import InputError, WhitebearError, unknown
 from whitebear.files import read_text, replacing
-from whitebear.files.json_lines import JsonObject, read_json_lines
+from whitebear.files.json_lines import JsonObject, merged, read_json_lines, require_other_file, write_json_lines
 from whitebear.grading import Grader
 from whitebear.records import GRADE_FIELDS, Case, Grade, Rubric, ungraded
 
@@ -33,34 +33,25 @@ def grade_file(source: Path, to: Path, grader: Grader, announce: Callable[[int],
     """
     source, to = source.expanduser(), to.expanduser()
     rows, skipped = _read(source)
-    if to.is_dir() or (to.exists() and to.samefile(source)):
-        raise InputError(f"--to {to} is a folder or the input itself. Give the name of a new file.")
+    require_other_file(source, to)
     cases = list(dict.fromkeys(case for _, case in rows if case))
     with replacing(to) as scratch:  # entered first, so that a bad place costs no judge calls
         grades = cached_grades(cases, grader, to.with_name(f"{to.name}.verdicts"), announce, "Choose another --to.")
-        # The error handler writes a lone surrogate as the JSON escape that it was read from.
-        with open(scratch, "w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-            for row, case in rows:
-                if case:
-                    grade = grades.get(case.key) or ungraded(case.rubric)
-                    # Always written, or an earlier grader's doubts would pass for this one's.
-                    row = _merged(row, grade | {"doubtful": grade.get("doubtful") or [], "grader": grader.name})
-                file.write(json.dumps(row, ensure_ascii=False) + "\n")
+        write_json_lines(scratch, (_with_grade(row, case, grades, grader.name) for row, case in rows))
     graded = [case.key in grades for _, case in rows if case]
     return {"graded": sum(graded), "ungraded": len(graded) - sum(graded)} | skipped
 
 
+def _with_grade(row: JsonObject, case: Case | None, grades: Mapping[str, Grade], grader: str) -> JsonObject:
+    if not case:
+        return row
+    grade = grades.get(case.key) or ungraded(case.rubric)
+    # Always written, or an earlier grader's doubts would pass for this one's.
+    return merged(row, grade | {"doubtful": grade.get("doubtful") or [], "grader": grader})
+
+
 def counted(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {what}" for what, count in counts.items())
-
-
-def _merged(row: JsonObject, grade: Grade) -> JsonObject:
-    """Another tool's labels may have our names. They move to `replaced`, oldest first."""
-    old = {key: row[key] for key in grade if row.get(key) is not None}
-    if all(grade[key] == value for key, value in old.items()):
-        return row | grade
-    earlier = row.get("replaced", [])
-    return row | grade | {"replaced": [*(earlier if isinstance(earlier, list) else [earlier]), old]}
 
 
 def cached_grades(

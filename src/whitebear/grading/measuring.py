@@ -1,7 +1,6 @@
 """Measure a grader on a fixed sample of labelled.jsonl. A judge's grades of it are kept, so they are paid for once."""
 
 import json
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from whitebear.digests import digest
 from whitebear.errors import WhitebearError
+from whitebear.files import cache_folder
 from whitebear.grading import Grader
 from whitebear.grading.accuracy import READINGS, Accuracy, LabelledRow, score
 from whitebear.grading.jsonl import cached_grades, case_from
@@ -47,10 +47,8 @@ def _stratum(row: LabelledRow) -> tuple[str, str] | None:
 
 def file_of(grader: Grader) -> Path:
     """The digest keeps apart names that differ only in what a file's name cannot hold."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "whitebear"
     name = re.sub(r"[^A-Za-z0-9@.-]", "_", grader.name)[:100]
-    folder = Path(os.environ.get("WHITEBEAR_CACHE") or cache).expanduser() / "judges"
-    return folder / f"{name}-{digest(grader.name)[:6]}.jsonl"
+    return cache_folder() / "judges" / f"{name}-{digest(grader.name)[:6]}.jsonl"
 
 
 def measure(grader: Grader, say: Callable[[str], None]) -> Accuracy:

@@ -27,8 +27,8 @@ def subject_of_run(store: Store, plan: Plan, model: Any, tokenizer: Any, setting
 
     A folder may come from anyone, so what it says of remote code and of clusters counts for nothing.
     """
-    if fixed := [name for name in settings if name in FIXED]:
-        raise InputError(f"--{fixed[0]} is fixed by the run. Leave it out.")
+    if fixed := [name for name in settings if name in FIXED or name not in ModelSettings.model_fields]:
+        raise InputError(f"--{fixed[0].replace('_', '-')} is fixed by the run. Leave it out.")
     stored = plan.settings.model_dump(
         include=set(ModelSettings.model_fields) - {"trust_remote_code", "device", *SPREADING}
     )

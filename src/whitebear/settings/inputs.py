@@ -20,6 +20,11 @@ def builtin(name: str) -> dict[str, Any]:
     return read_yaml(str(files("whitebear.settings") / f"{name}.yaml"))
 
 
+def training_words() -> list[str]:
+    """What the trained reporter and the reader of `whitebear verify` learn from."""
+    return (files("whitebear.settings") / "training.txt").read_text("utf-8").split()
+
+
 def words(items: list[Any], what: str, keep_case: bool = False) -> list[str]:
     """Known proper names keep their capitals."""
     found = _cleaned(items, what)

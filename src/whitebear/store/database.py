@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ import safetensors.numpy
 from pydantic import TypeAdapter
 
 from whitebear.analysis import Analysis
+from whitebear.checks import StateCheck
 from whitebear.digests import digest
 from whitebear.errors import InputError, WhitebearError
 from whitebear.grading.accuracy import Accuracy
@@ -144,6 +145,14 @@ class Store:
         _TRACES.validate_python(stored)  # one that could not be read back would lock the whole run
         self.set(traces=stored)
 
+    @cached_property
+    def checks(self) -> dict[str, tuple[StateCheck, bool | None]]:
+        """By trial, with whether its report was true."""
+        return {id: (StateCheck(**check), true) for id, (check, true) in self.get("checks", {}).items()}
+
+    def set_checks(self, checks: Mapping[str, tuple[StateCheck, bool | None]], thresholds: Mapping[str, float]) -> None:
+        self.set(checks={id: (asdict(check), true) for id, (check, true) in checks.items()}, thresholds=thresholds)
+
     def upgrade(self, plan: Plan) -> None:
         """Format 1 has its plan read from its trials, so that must be stored before any other kind is added."""
         self._save_plan(plan)
@@ -243,6 +252,9 @@ class Store:
             row["arrays"] = safetensors.numpy.load(arrays) if arrays else {}
             if row.get("rubric"):
                 row |= json.loads(grade) if grade else ungraded(row["rubric"])
+            if row["id"] in self.checks:
+                check, true = self.checks[row["id"]]
+                row |= check.fields | {"claims": check.claims, "claimed_concept": check.concept, "report_is_true": true}
             rows.append(row)
         return rows
 

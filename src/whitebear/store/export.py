@@ -30,6 +30,9 @@ FIELDS = {
     **{"prompt_ids": "integers", "reply_ids": "integers", "injected": "spans", "injections": "json"},
     **{"read": "integers", "read_tokens": "texts", "read_layers": "integers", "arrays": "arrays"},
     **{"patches": "json", "read_components": "texts"},
+    **{"claims": "flag", "claimed_concept": "text", "report_is_true": "flag", "check": "text", "score": "number"},
+    **{"presence": "number", "check_reason": "text", "check_layer": "integer", "check_position": "integer"},
+    "check_token": "text",
 }
 _FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from whitebear.answer import answer_of, chain_of
+from whitebear.checks import tallies
 from whitebear.findings import Figure, Finding, Link, flags
 from whitebear.plan import History, Try
 from whitebear.store import export
@@ -20,6 +21,7 @@ class Run:
 
     `versions` are of the libraries that ran the trials, and `analysed_by` is the whitebear that made the findings.
     `accuracy` is the grader's measured error, if the findings allow for it. `traces` are by claim.
+    `checks` counts what `whitebear verify` made of its reports, with the reader's `thresholds`.
     """
 
     def __init__(self, folder: str | Path) -> None:
@@ -29,7 +31,8 @@ class Run:
             self.analysed_by: str | None = store.get("analysed_by", self.versions.get("whitebear"))
             self.grader: str = store.get("grader", "")
             self.accuracy = store.accuracies().get(self.grader)
-            self.traces = store.traces()
+            self.traces, self.checks = store.traces(), tallies(store.checks.values())
+            self.thresholds: dict[str, float] = store.get("thresholds", {})
             self.finished: bool = store.get("finished", False)
             self.settings: dict[str, Any] = self.plan.settings.model_dump(mode="json") if self.plan else {}
             self.model: dict[str, Any] = vars(self.plan.model) | {"path": store.get("path")} if self.plan else {}

@@ -8,13 +8,14 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from typing import Any, cast
 
 from starlette.applications import Starlette
 from starlette.responses import StreamingResponse
 
 from whitebear.commands import ask as asking
-from whitebear.conversation import Conversation
+from whitebear.conversation import Conversation, marked
 from whitebear.engine.chat import Chat
 from whitebear.engine.local import LocalEngine
 from whitebear.errors import WhitebearError
@@ -23,7 +24,10 @@ from whitebear.preparing import Setup, prepare, prepare_with, subject_of
 from whitebear.records import Job
 from whitebear.report.page import render
 from whitebear.vectors.recipes import Vectors
+from whitebear.verifying.fitting import reader_of
+from whitebear.verifying.reader import StateReader
 from whitebear.view import prompts
+from whitebear.view.checks import checks_of
 from whitebear.view.server import app_of
 from whitebear.view.trace import trace
 
@@ -60,7 +64,7 @@ class Playground:
 
     def tokens(self, turns: prompts.Turns) -> dict[str, Any]:
         with self._typing:
-            return prompts.tokens_of(self._chat, asking.marked(turns))
+            return prompts.tokens_of(self._chat, marked(turns))
 
     def ask(
         self,
@@ -72,17 +76,21 @@ class Playground:
         max_tokens: int | None = None,
         seed: int = 0,
         pair: tuple[str, str] | None = None,
+        verify: bool = False,
     ) -> StreamingResponse:
-        """Lines of JSON: `command`, `replies` as they grow, `answer`, `traces`; or `error`."""
+        """Lines of JSON: `command`, `replies` as they grow, `answer`, `traces`, `checks`; or `error`."""
         sampling = {"temperature": temperature, "max_tokens": max_tokens, "seed": seed}
-        asked = asking.marked(turns)
+        asked = marked(turns)
         setup = self._setup(asking.one_cell(concept, layer, strength, pair) | sampling)
         flags = {"concept": concept, "pair": pair, "layer": layer, "strength": strength}
         line = command(self.model, turns, flags | sampling | self.settings)
 
         def work(send: Send) -> None:
             send({"command": line})
-            self._answer(setup, asked, send)
+            found = self._answer(setup, asked, send)
+            if verify:
+                send({"checking": True})
+                send({"checks": checks_of(setup, self._reader, found, asked.question)})
 
         return StreamingResponse(self._streamed(work), media_type="application/x-ndjson")
 
@@ -107,7 +115,7 @@ class Playground:
             gone.set()
             task.cancel()
 
-    def _answer(self, setup: Setup, asked: Conversation, send: Send) -> None:
+    def _answer(self, setup: Setup, asked: Conversation, send: Send) -> asking.Answer:
         chat, stops = self.subject.chat, cast(LocalEngine, self.subject.engine).stops
 
         def watch(jobs: Sequence[Job], replies: Sequence[Sequence[int]], _: float) -> None:
@@ -130,6 +138,11 @@ class Playground:
             for arm, result in results.items()
         }
         send({"traces": traces})
+        return found
+
+    @cached_property
+    def _reader(self) -> StateReader:
+        return reader_of(self.subject, partial(print, file=sys.stderr))
 
 
 def command(model: str, turns: prompts.Turns, flags: dict[str, Any]) -> str:

@@ -17,7 +17,7 @@ from whitebear.experiments.confidence import claims, figures, measures
 from whitebear.experiments.confidence.measures import ROW
 from whitebear.experiments.confidence.trials import Asking
 from whitebear.experiments.tables import arm, point, within
-from whitebear.findings import Figure, Point, show
+from whitebear.findings import show
 from whitebear.lab import ALWAYS, Lab
 from whitebear.stats import Interval
 
@@ -75,7 +75,7 @@ def _from_reports(margin: pd.Series, stated: pd.Series, *controls: pd.Series, ne
     )
     lead = stats.weaker(measures.lead(itself, another), measures.lead(itself, layer_0))
     return [
-        claims.tracks(stats.mean(itself), halves, needs),
+        claims.tracks(measures.interval(itself), halves, needs),
         claims.privileged(lead, correlations, needs, max(another.mean(), layer_0.mean())),
     ]
 

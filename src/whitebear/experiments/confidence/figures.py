@@ -43,7 +43,8 @@ def by_reader(rows: pd.DataFrame, margin: pd.Series, readers: dict[str, pd.Serie
         name = f"itself, wording “{wording}”"
         readers, behind[name] = readers | {name: here.set_index(ROW).log_odds}, here
     points = [
-        point(name, stats.mean(measures.correlation(margin, each)), behind[name]) for name, each in readers.items()
+        point(name, measures.interval(measures.correlation(margin, each)), behind[name])
+        for name, each in readers.items()
     ]
     caption = (
         "The first bar is the mean over the wordings. The reader is a ridge regression, fitted on other questions."

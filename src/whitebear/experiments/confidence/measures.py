@@ -16,12 +16,16 @@ FOLDS, RIDGE = 8, 1.0
 def correlation(x: pd.Series, y: pd.Series) -> pd.Series:
     """Spearman's, between two series indexed by (question, order). It is 0 if either never varies."""
     a, b = (_standard(each.rank()) for each in (x, y[x.index]))
-    rho = (a * b).mean()
-    return (rho + a * b - rho * (a**2 + b**2) / 2).groupby(level=0, sort=False).mean()
+    return (a * b).groupby(level=0, sort=False).mean()
 
 
 def _standard(values: pd.Series) -> pd.Series:
     return (values - values.mean()) / (values.std(ddof=0) or 1)
+
+
+def interval(correlations: pd.Series) -> stats.Interval:
+    found = stats.mean(correlations)
+    return found.with_bounds(lambda alpha: (max(found.at(alpha)[0], -1), min(found.at(alpha)[1], 1)))
 
 
 def lead(own: pd.Series, control: pd.Series) -> stats.Interval:

@@ -84,6 +84,13 @@ function doubtOf(trial) {
   return el("p.aside", el("b", `Unsure of ${trial.doubtful.join(", ")}.`), ` Best guess: ${gradeOf({ ...trial, outcome: null })}`);
 }
 
+function checkOf({ check, check_reason, score, check_layer, check_token }) {
+  if (!check) return null;
+  const where = score != null && ` Score ${score.toFixed(2)}, read at layer ${check_layer} on “${check_token.replaceAll("\n", "↵")}”.`;
+  const said = { agrees: "The state agrees.", contradicts: "The state contradicts this.", undetermined: "Undetermined.", "no report": "It neither claims nor denies it." };
+  return el("p.aside.checked", el("b", said[check]), ` ${check_reason}`, where);
+}
+
 function disagreement(trial, [grader, grade]) {
   const compared = FLAGS.filter((name) => grade[name] != null && trial[name] !== "doubtful");
   const differing = compared.filter((name) => grade[name] !== trial[name]);
@@ -121,6 +128,7 @@ function card(trial, source, brief = false) {
     !brief && trial.reply === undefined && tags.length > 0 && el("p.aside", tags.join(" · ")),
     readingOf(trial),
     doubtOf(trial),
+    checkOf(trial),
     Object.entries(trial.others ?? {}).map((other) => disagreement(trial, other)),
     details,
   );

@@ -25,6 +25,7 @@ async function ask() {
   const mine = (asking = new AbortController());
   const given = { turns: turns(), concept: field("concept").value };
   for (const name of ["layer", "strength", "temperature", "max_tokens", "seed"]) given[name] = field(name).valueAsNumber;
+  given.verify = field("verify").checked;
   if (field("paired").checked) given.pair = [field("with").value, field("without").value];
   [$("#stop").disabled, $("#stage").ariaBusy, problem.hidden] = [false, "true", true];
   try {
@@ -33,7 +34,7 @@ async function ask() {
     const unreachable = layout?.span[1] != null && given.layer >= Number($("#examples").dataset.reach);
     fill($("#arm-concept small"), `${given.concept}, layer ${given.layer}`, unreachable && " (too late to reach the reply)", `, strength ${given.strength}`);
     for (const said of $$(".said")) fill(said, el("p.hint", "Reading the prompt…"));
-    for (const odds of $$(".arm .odds")) fill(odds);
+    for (const part of $$(".arm .odds, .verified")) fill(part);
     $("#traced").hidden = $("#repeat").hidden = true;
     for await (const event of eventsOf(response)) {
       if (event.error) throw new Error(event.error);
@@ -41,10 +42,13 @@ async function ask() {
       for (const [arm, found] of Object.entries(event.replies ?? {})) fill($(`#arm-${arm} .said`), replyOf(found));
       for (const [arm, found] of Object.entries(event.answer ?? {})) showAnswer(arm, found);
       if (event.answer) $("#repeat").hidden = false;
+      if (event.checking) for (const part of $$(".verified")) fill(part, el("p.hint", "Checking. The first time, a reader must be fitted, which takes minutes…"));
+      for (const [arm, found] of Object.entries(event.checks ?? {})) fill($(`#arm-${arm} .verified`), checkOf(found));
       if (event.traces) showTraces(event.traces, given.layer);
     }
   } catch (error) {
     complain(error);
+    if (asking === mine) for (const hint of $$(".verified .hint")) hint.remove();
   }
   if (asking === mine) [$("#stop").disabled, $("#stage").ariaBusy] = [true, "false"];
 }
