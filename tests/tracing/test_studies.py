@@ -47,7 +47,7 @@ def forced(monkeypatch):
     monkeypatch.setattr(tracer, "_holds_again", lambda *_: True)
     monkeypatch.setattr(guesses, "is_there", lambda *_: True)
     monkeypatch.setattr(source, "CHOOSING", 2)
-    monkeypatch.setattr(sets, "smallest", lambda *_: (Component("head", 2, 1), Component("mlp", 2)))
+    monkeypatch.setattr(sets, "smallest", lambda *_, **__: (Component("head", 2, 1), Component("mlp", 2)))
 
 
 @pytest.mark.parametrize("claim", GUESSES)

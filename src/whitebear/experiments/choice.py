@@ -142,7 +142,12 @@ def claim(name: str, question: str, found: Choices) -> Claim:
 
 
 def measures(rows: pd.DataFrame) -> list[Point]:
-    labels = {"concept": "asked to report", "neutral": "asked to pick one", "told": "told in words"}
+    labels = {
+        "concept": "asked to report",
+        "neutral": "asked to pick one",
+        "garbled": "garbled text",
+        "told": "told in words",
+    }
     return rates({label: arm(rows, name) for name, label in labels.items()}, "accuracy")
 
 

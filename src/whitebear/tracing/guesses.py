@@ -11,6 +11,7 @@ from whitebear.findings import show
 from whitebear.interventions import Component
 from whitebear.stats import Interval
 from whitebear.tracing import sets
+from whitebear.tracing.contrasts import Components
 from whitebear.tracing.mapping import Map, attention
 from whitebear.tracing.sets import Chosen, Removed, above_floor, is_there
 from whitebear.tracing.study import Ability, Guess, Study
@@ -29,6 +30,8 @@ def claim_of(guess: Guess, study: Study, found: Map, chosen: Chosen, removed: Re
     if guess.kind == "attention":
         return _attention(guess, study, found)
     assert guess.other
+    if guess.kind == "same heads":
+        return _same_heads(guess, guess.other, study, found)
     theirs = chosen.removed(found.patcher, guess.other.of(study.confirming))
     if guess.kind == "same":
         return _same(guess, guess.other, removed, theirs)
@@ -81,6 +84,20 @@ def _same(guess: Guess, other: Ability, removed: Removed, theirs: Removed) -> Cl
     return replace(claim, basis=f"The effect of {other.name} is {size} of the traced one. {claim.basis}")
 
 
+def _same_heads(guess: Guess, other: Ability, study: Study, found: Map) -> Claim:
+    if not (heads := sets.smallest(found, study.choosing, heads_only=True)):
+        return Claim(guess.claim, guess.question, "", Interval(), WORTH, unmeasured="No head carries the effect.")
+    chosen, found.patcher.stage = Chosen(heads, found.heads, study.ability.layers), guess.claim
+    ours, theirs = (chosen.removed(found.patcher, each.of(study.confirming)) for each in (study.ability, other))
+    claim = _same(guess, other, ours, theirs)
+    own = f"The heads are {_listed(heads)}. They remove {within(stats.mean(ours.share))} of the traced effect."
+    return replace(claim, basis=f"{own} {claim.basis}")
+
+
+def _listed(heads: Components) -> str:
+    return ", ".join(f"{each.layer}.{each.head}" for each in heads)
+
+
 def _attention(guess: Guess, study: Study, found: Map) -> Claim:
     """Heads that attend to the cause more in the affected pass, and of those the ones that matter most."""
     patcher, ability = found.patcher, study.ability
@@ -104,9 +121,8 @@ def _attention(guess: Guess, study: Study, found: Map) -> Claim:
     at_queries = [replace(each, span=guess.queries) for each in confirming]
     removed = Chosen(members, found.heads, ability.layers).removed(patcher, at_queries)
     claim = removed.as_claim(guess.claim, guess.question, "share of the effect that these heads carry", FLOOR, WORTH)
-    names = ", ".join(str(each).removeprefix("head ") for each in members)
     basis = (
-        f"The heads are {names}. They put {show(affected.mean())} of their"
+        f"The heads are {_listed(members)}. They put {show(affected.mean())} of their"
         f" attention on {study.cause}, against {show(other.mean())} in the other pass. Resetting them removes"
         f" {within(claim.effect)} of the effect. {claim.basis}"
     )

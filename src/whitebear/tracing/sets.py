@@ -21,6 +21,8 @@ from whitebear.tracing.study import Ability
 SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 GOAL, MOST = 0.8, 0.5
 """A set is chosen to remove the first share of the effect, and carries it if it is confirmed to remove the second."""
+MARGIN = 2
+"""Standard errors by which a set must pass the goal on the concepts that choose it."""
 RANDOM_SETS = 2
 """For each concept."""
 
@@ -29,17 +31,20 @@ def sizes_up_to(count: int) -> list[int]:
     return [*(size for size in SIZES if size < count), count]
 
 
-def smallest(found: Map, concepts: Sequence[str], bias: Components = ()) -> Components:
+def smallest(found: Map, concepts: Sequence[str], bias: Components = (), heads_only: bool = False) -> Components:
     """The fewest leading candidates that reach the goal together, less any that the rest can do without."""
     patcher, contrasts = found.patcher, found.ability.without(bias).of(concepts)
-    candidates = tuple(each for each in found.candidates(concepts) if each not in bias)
+    usable = (each for each in found.candidates(concepts) if each not in bias)
+    candidates = tuple(each for each in usable if each.kind == "head" or not heads_only)
     patcher.stage = "choosing a set"
-    whole = patcher.effect(contrasts).mean()
-    if not candidates or whole / found.effect.mean() < 1 - AS_MUCH:
+    whole = patcher.effect(contrasts)
+    if not candidates or whole.mean() / found.effect.mean() < 1 - AS_MUCH:
         return ()
 
     def removed(*sets: Components) -> pd.Series:
-        return patcher.removed(contrasts, sets).mean() / whole
+        """Less what luck may have added: among so many sets, one would reach the goal on a few concepts by chance."""
+        shares = patcher.removed(contrasts, sets).apply(stats.ratios, whole=whole)
+        return shares.mean() - MARGIN * shares.sem().fillna(0)
 
     leading = [candidates[:size] for size in sizes_up_to(len(candidates))]
     reached = removed(*leading)

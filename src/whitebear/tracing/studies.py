@@ -252,8 +252,8 @@ def _choice(claim: str, source: Source) -> Study:
         guesses = [
             Guess(
                 "same-as-garbled",
-                "Does a garbled sentence draw the answer through the same components?",
-                "same",
+                "Does a garbled sentence draw the answer through the same heads?",
+                "same heads",
                 others[0],
             )
         ]

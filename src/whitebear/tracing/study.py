@@ -39,13 +39,13 @@ class Behaviour:
 class Guess:
     """A mechanism to test. docs/trace.md gives the rule of each kind.
 
-    `apart`, `mutually apart` and `same` set the traced ability against `other`. `attention` is about the heads that
-    attend from the span `queries` to the contrasts' cause.
+    `apart`, `mutually apart`, `same` and `same heads` set the traced ability against `other`. `attention` is about the
+    heads that attend from the span `queries` to the contrasts' cause.
     """
 
     claim: str
     question: str
-    kind: Literal["apart", "mutually apart", "same", "attention"]
+    kind: Literal["apart", "mutually apart", "same", "same heads", "attention"]
     other: Ability | None = None
     queries: str | None = None
 

@@ -146,7 +146,7 @@ def _with_set(found: Trace, study: Study, scored: Map, members: Components, bias
         gone = f"It does not hold on the other {study.units}, so the set cannot be confirmed."
         return replace(found, answer=f"{_effect_in_words(found, study)} {gone}")
     of_what = "the effect" + (" that is not bias" if bias else "")
-    question = "Does a small set of components carry most of the effect?"
+    question = "Does this set carry most of the effect?"
     claims = [removed.as_claim("carries", question, f"share of {of_what} that the set removes", sets.MOST, sets.GOAL)]
     drawn, samples = [figures.by_size(removed, study)], found.samples
 
