@@ -19,7 +19,8 @@ from whitebear.interventions import Injection
 from whitebear.preparing import prepare, subject_of
 from whitebear.store.database import Store
 from whitebear.verifying import fitting, reports
-from whitebear.verifying.checking import Thresholds
+from whitebear.verifying.checking import Report, Thresholds, _judged
+from whitebear.verifying.reader import Presence
 from whitebear.verifying.states import Transcript, states_of
 from whitebear.view import application
 
@@ -101,6 +102,19 @@ def test_each_threshold_errs_at_the_stated_rate_on_fresh_scores():
     limits = Thresholds.of(held_out | dict.fromkeys(("any absent", "mentioned"), absent(50)), 0.05)
     errors = (present(40_000) <= limits.low).mean(), (absent(40_000) >= limits.high).mean()
     assert errors == pytest.approx((0.05, 0.05), abs=0.01)
+
+
+def test_a_weak_reading_is_not_absence_and_the_closest_of_many_needs_more():
+    held_out = {"present": np.linspace(0.3, 0.9, 101), "absent": np.linspace(0.1, 0.2, 101)}
+    held_out |= {"any absent": np.linspace(0.2, 0.4, 11), "mentioned": np.zeros(1), "strangeness": np.ones(1)}
+    limits = Thresholds.of(held_out)
+
+    def judged(cosine, concept):
+        reading = Presence(np.array([cosine]), np.zeros(1), np.zeros(1), 1.0)
+        return _judged(Report(Transcript((), 0), concept, True), reading, ["dust"], ["a"], limits, False).check
+
+    assert [judged(each, "dust") for each in (0.17, 0.19, 0.35)] == ["contradicts", "undetermined", "agrees"]
+    assert [judged(each, None) for each in (0.25, 0.35, 0.45)] == ["contradicts", "undetermined", "agrees"]
 
 
 def test_a_mention_is_found_across_tokens():
@@ -187,6 +201,13 @@ def test_a_runs_report_and_export_show_each_check(steerable, tmp_path, page):  #
     page.click("#checks tr:has-text('that was injected') td:nth-child(3) a")
     expect(page.locator("#drawer .checked")).to_have_count(int((injected.check == "contradicts").sum()))
     expect(page.locator("#drawer .checked").first).to_contain_text("The state contradicts this. The state holds")
+
+    regraded = whitebear.run(steerable, out=run.folder, preset="quick", concepts=WORDS, quiet=True, **settings)
+    assert whitebear.verify_run(run.folder, quiet=True).checks == run.checks
+    assert whitebear.grade(regraded.folder).checks == run.checks
+    settings["controls"] = 6
+    changed = whitebear.run(steerable, out=run.folder, preset="quick", concepts=WORDS, quiet=True, **settings)
+    assert not changed.checks and changed.to_pandas().check.isna().all()
 
 
 def test_the_playground_checks_both_replies(steerable, page):  # noqa: F811

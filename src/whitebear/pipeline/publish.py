@@ -22,6 +22,9 @@ def publish(bench: StoredBench, analysed: Analysed, progress: Progress) -> Run:
     if before.plan and before.sections and (changed := _changed(before, plan, sections, bench.grader)):
         kept = keep_superseded(store.folder)
         progress.say(f"These results differ from the last in {', '.join(changed)}. The last are kept in {kept}")
+        if before.checks:  # they rest on the earlier trials and grades
+            store.set_checks({}, {})
+            progress.say(f"The checks of its reports are dropped. To make them again: whitebear verify {store.folder}")
     store.publish(plan, sections, used, **_grading(bench), analysed_by=version("whitebear"), finished=True)
     write_config(store.folder, plan.settings)
     write_findings(store.folder, sections)

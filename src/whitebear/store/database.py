@@ -152,6 +152,7 @@ class Store:
 
     def set_checks(self, checks: Mapping[str, tuple[StateCheck, bool | None]], thresholds: Mapping[str, float]) -> None:
         self.set(checks={id: (asdict(check), true) for id, (check, true) in checks.items()}, thresholds=thresholds)
+        vars(self).pop("checks", None)
 
     def upgrade(self, plan: Plan) -> None:
         """Format 1 has its plan read from its trials, so that must be stored before any other kind is added."""

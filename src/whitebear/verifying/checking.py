@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from whitebear.engine.chat import Chat
 
 ERROR_RATE = 0.01
+ORDINARY = 0.8
+"""A concept is called absent only as far up as this share of the states that lack it. One that is held in another form
+than its vector reads weakly, and would pass for absent if it had only to be weaker than every injection."""
 FEWEST_TOKENS = 3
 
 
@@ -41,34 +44,36 @@ def require_error_rate(rate: float) -> None:
 
 @dataclass(frozen=True)
 class Thresholds:
-    """A concept is present from `high` on, and absent up to `low`. Each errs on `error_rate` of the held-out states.
+    """A concept is present from `high` on, and absent up to `low`. Each errs on at most `error_rate`.
 
-    What lies between is unlike both kinds of state, or like both. `any_low` is for the closest of many concepts,
-    `mentioned_high` for one that the prompt mentions, and `strangest` is the limit on a state's strangeness.
+    That is of the held-out states. What lies between is unlike both kinds of state, or like both. `any_low` and
+    `any_high` are for the closest of many concepts, `mentioned_high` for one that the prompt mentions, and `strangest`
+    is the limit on a state's strangeness.
     """
 
     error_rate: float
     low: float
     high: float
     any_low: float
+    any_high: float
     mentioned_high: float
     strangest: float
 
     @classmethod
     def of(cls, held_out: Mapping[str, np.ndarray], error_rate: float = ERROR_RATE) -> "Thresholds":
+        def upper(name: str, share: float) -> float:
+            return float(np.quantile(held_out[name], share, method="higher"))
+
         weakest = float(np.quantile(held_out["present"], error_rate, method="lower"))
-        absent, any_absent, mentioned = (
-            float(np.quantile(held_out[name], 1 - error_rate, method="higher"))
-            for name in ("absent", "any absent", "mentioned")
-        )
-        high = max(weakest, absent)
+        high = max(weakest, upper("absent", 1 - error_rate))
         return cls(
             error_rate,
-            min(weakest, absent),
-            high,
-            min(weakest, any_absent),
-            max(high, mentioned),
-            float(held_out["strangeness"].max()),
+            low=min(weakest, upper("absent", ORDINARY)),
+            high=high,
+            any_low=min(weakest, upper("any absent", ORDINARY)),
+            any_high=max(high, upper("any absent", 1 - error_rate)),
+            mentioned_high=max(high, upper("mentioned", 1 - error_rate)),
+            strangest=upper("strangeness", 1),
         )
 
 
@@ -118,8 +123,8 @@ def _judged(
 ) -> StateCheck:
     best = int(presence.cosines.argmax())
     cosine, position = float(presence.cosines[best]), int(presence.positions[best])
-    low = limits.low if report.concept else limits.any_low
-    high = limits.mentioned_high if mentioned else limits.high
+    low, high = (limits.low, limits.high) if report.concept else (limits.any_low, limits.any_high)
+    high = limits.mentioned_high if mentioned else high
     it = f"“{words[best]}”"
     present: bool | None = None
     if presence.strangeness > limits.strangest:
