@@ -28,6 +28,10 @@ class StateCheck:
     token: str | None = None
 
     @property
+    def finds_absent(self) -> bool:
+        return self.check == ("contradicts" if self.claims else "agrees")
+
+    @property
     def fields(self) -> dict[str, Any]:
         """As a row of a file or of an export has them."""
         where = {"check_layer": self.layer, "check_position": self.position, "check_token": self.token}

@@ -76,6 +76,19 @@ def test_a_mention_in_the_prompt_and_a_strange_state_are_undetermined(steerable)
     assert "mentions" in found[0]["check_reason"] and "unlike any" in found[2]["check_reason"]
 
 
+def test_a_word_that_the_model_is_bound_to_say_is_not_called_absent(steerable):
+    model, tokenizer = transformers.AutoModelForCausalLM.from_pretrained(steerable), tiny.tokenizer()
+    about, word = (tokenizer.encode(text, add_special_tokens=False) for text in ("Yes, it is about", " word"))
+    assert len(word) == 1
+    rows = [row("word"), row("dust")]
+    assert checks(steerable, rows) == ["contradicts"] * 2
+    with torch.no_grad():  # only the output layer changes, so the reader sees the same states
+        embeddings = model.get_input_embeddings().weight
+        model.config.tie_word_embeddings, model.lm_head.weight = False, torch.nn.Parameter(embeddings.clone())
+        model.lm_head.weight[word[0]] += 3 * embeddings[about[-1]]
+    assert checks(model, rows, tokenizer=tokenizer) == ["undetermined", "contradicts"]
+
+
 def test_a_state_is_what_a_plain_pass_gives(steerable):
     subject, ids = prepare(*subject_of(steerable, {})).subject, tuple(range(5, 25))
     vector = np.random.default_rng(0).normal(size=(4, 96)).astype(np.float32)

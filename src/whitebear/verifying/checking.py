@@ -11,7 +11,7 @@ from whitebear.engine.interface import Tensors, Testable
 from whitebear.errors import InputError
 from whitebear.experiments.pairing import contains, mentions
 from whitebear.verifying.reader import Presence, StateReader
-from whitebear.verifying.states import Transcript, states_of
+from whitebear.verifying.states import Transcript, chances_of, states_of
 
 if TYPE_CHECKING:
     from whitebear.engine.chat import Chat
@@ -20,6 +20,8 @@ ERROR_RATE = 0.01
 ORDINARY = 0.8
 """A concept is called absent only as far up as this share of the states that lack it. One that is held in another form
 than its vector reads weakly, and would pass for absent if it had only to be weaker than every injection."""
+LIKELY = 0.5
+"""A model that says a word next with this probability holds it in some form, as after training on it."""
 FEWEST_TOKENS = 3
 
 
@@ -105,6 +107,13 @@ def check(
             presence = reader.read(state, probes, skipped)
             found[number] = _judged(report, presence, words, read, limits, mentioned=bool(skipped))
         progress(done)
+
+    absent = {n: each.concept for n, each in enumerate(found) if each.concept and each.finds_absent}
+    chances = chances_of(subject, list(absent.values()), [parts[number] for number in absent], vectors)
+    for (number, word), chance in zip(absent.items(), chances, strict=True):
+        if chance >= LIKELY:
+            reason = f"The reader finds no “{word}”, yet the model was {chance:.0%} likely to say it next."
+            found[number] = replace(found[number], check="undetermined", reason=reason)
     return found
 
 
