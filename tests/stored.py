@@ -36,10 +36,10 @@ def trial(reply, concept="dust", layer=2, strength=4, outcome="denies", marks=()
     return made, result, outcome and graded(outcome, marks)
 
 
-def add(folder, trials):
+def add(folder, trials, experiment="own"):
     ids = [digest(made, result.reply) for made, result, _ in trials]
     with Store(folder) as store:
-        store.add("own", "sweep", [(id, *each[:2]) for id, each in zip(ids, trials, strict=True)])
+        store.add(experiment, "sweep", [(id, *each[:2]) for id, each in zip(ids, trials, strict=True)])
         store.add_grades("rules", {case_of(made, result).key: grade for made, result, grade in trials if grade})
     return ids
 

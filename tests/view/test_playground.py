@@ -1,6 +1,8 @@
 import json
 import re
 import shlex
+import subprocess
+import sys
 from urllib.request import Request, urlopen
 
 import numpy as np
@@ -15,6 +17,7 @@ from whitebear import cli
 from whitebear.commands import terminal
 from whitebear.view import application
 
+THINKS = "{% if add_generation_prompt and enable_thinking %}<think>\n{% endif %}"
 TURNS = [
     {"user": 'Read: <<inject>>it\'s a $5 "line"<</inject>>\nWell?'},
     {"assistant": "Ok."},
@@ -59,8 +62,8 @@ def test_the_command_reproduces_the_screen(address, monkeypatch, given):
     assert again.injected.reply != again.control.reply
 
 
-def test_the_trace_is_the_cosine_of_a_plain_pass(address):
-    trace = ask(address, concept="loud", pair=["HEY", "hey"])["traces"]["concept"]
+def test_the_map_is_the_cosine_of_a_plain_pass(address):
+    trace = ask(address, concept="loud", pair=["HEY", "hey"])["maps"]["concept"]
     model, tokenizer = tiny.model(), tiny.tokenizer()
 
     def ids(*turns):
@@ -88,7 +91,7 @@ def test_every_example_can_be_asked_of_a_base_model(tmp_path):
                 ask(address, turns=example["turns"]),
                 json.load(post(address, "tokens", turns=example["turns"])),
             )
-            trace = shown["traces"]["concept"]
+            trace = shown["maps"]["concept"]
             assert "".join(layout["tokens"]).endswith(
                 "".join(trace["tokens"][: trace["reply"] - 1]), 0, -len(layout["tokens"][-1])
             )
@@ -130,9 +133,82 @@ def test_a_real_model_streams_its_reply(page, tmp_path):
             new MutationObserver(() => seen.push(said.textContent)).observe(said, { childList: true });
         }""")
         page.click("#go")
-        expect(page.locator("#traces canvas")).to_have_count(2)
+        expect(page.locator("#maps canvas")).to_have_count(2)
         control, injected = (page.text_content(f"#arm-{arm} .reply") for arm in ("none", "concept"))
         assert "Paris" in control and "ocean" in injected.lower()
         assert len({text for text in page.evaluate("seen") if control.startswith(text)}) > 2
         expect(page.locator("#arm-concept .odds")).to_contain_text("P(yes)")
         expect(page.locator("#command")).to_contain_text("--concept oceans --layer 25 --strength 8")
+
+
+def test_replies_to_other_settings_are_marked_even_if_they_arrive_late(page, address):
+    held = []
+    page.route("**/api/ask", lambda route: held.append(route))
+    page.goto(f"{address}/")
+    page.fill("[name=max_tokens]", "4")
+    with page.expect_request("**/api/ask"):
+        page.click("#go")
+    page.fill("#strength", "9")
+    held[0].continue_()
+    expect(page.locator("#maps canvas")).to_have_count(2)
+    assert page.is_visible("#outdated")
+    page.fill("#strength", "4")
+    assert not page.is_visible("#outdated")
+
+
+def test_a_stop_and_a_stream_that_breaks_off_leave_nothing_that_looks_finished(page, address):
+    page.route("**/api/ask", lambda route: None)
+    page.goto(f"{address}/")
+    page.click("#go")
+    page.click("#stop")
+    expect(page.locator(".said")).to_have_text(["Stopped before any reply."] * 2)
+    half = json.dumps({"replies": {"concept": {"reply": "Half a"}}}) + "\n"
+    page.route("**/api/ask", lambda route: route.fulfill(body=half))
+    page.click("#go")
+    expect(page.locator("#arm-concept .said")).to_have_text("Half aStopped before the end of the reply.")
+
+
+def test_the_server_dying_mid_reply_is_named(page, tiny_folder):
+    command = [sys.executable, "-m", "whitebear", "view", str(tiny_folder), "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            page.goto(process.stdout.readline().strip())
+            page.select_option("#example", "your own")
+            page.fill("[name=max_tokens]", "900")
+            page.fill("[name=temperature]", "0")
+            page.click("#go")
+            page.wait_for_selector("#arm-none .reply")
+        finally:
+            process.kill()
+    expect(page.locator("#problem")).to_contain_text("does not answer")
+    expect(page.locator("#arm-none .said")).to_contain_text("Stopped before the end")
+
+
+def test_what_was_typed_is_kept_and_the_prefill_follows_the_concept(page, address):
+    page.goto(f"{address}/")
+    page.select_option("#example", "your own")
+    page.fill("textarea", "My own words")
+    page.fill("[name=concept]", "snow")
+    page.select_option("#example", "prefill")
+    expect(page.locator("textarea").nth(1)).to_have_value("snow")
+    page.fill("[name=concept]", "milk")
+    expect(page.locator("textarea").nth(1)).to_have_value("milk")
+    page.check("[name=paired]")
+    page.reload()
+    page.uncheck("[name=paired]")
+    expect(page.locator("[name=concept]")).to_have_value("milk")
+    page.select_option("#example", "your own")
+    expect(page.locator("textarea")).to_have_value("My own words")
+
+
+def test_the_heading_names_what_is_injected_and_thinking_stands_apart(page, tmp_path):
+    tiny.model().save_pretrained(tmp_path)
+    tiny.tokenizer(tiny.CHATML + THINKS).save_pretrained(tmp_path)
+    with serving(application(str(tmp_path), None, {"baseline": "chair,river", "thinking": True})) as address:
+        page.goto(f"{address}/")
+        page.fill("[name=concept]", "Paris")
+        page.fill("[name=max_tokens]", "4")
+        page.click("#go")
+        expect(page.locator("#maps canvas")).to_have_count(2)
+        assert page.text_content("#arm-concept small").startswith("paris, ")
+        assert page.locator(".thinking").count() == 2 and "empty reply" in page.text_content("#arm-none .reply")

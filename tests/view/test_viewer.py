@@ -66,7 +66,7 @@ def test_the_command_serves_on_loopback_under_a_secret_until_ctrl_c(tmp_path):
             origin = origin_of(address)
             assert origin.startswith("http://127.0.0.1:") and request(address, "")[0] == 200
             assert request(origin, "/")[0] == request(origin, "/label")[0] == 403
-            assert request(origin, "/api/page", '{"select": {}}', Origin=origin)[0] == 405
+            assert request(origin, "/api/page", '{"select": {}}', Origin=origin)[0] == 403
             assert opened != address == urlopen(opened).url
             assert request(opened, "")[0] == 403, "the browser's address works once"
         finally:
@@ -128,7 +128,7 @@ def test_labelling_blind_from_the_keyboard(page, tmp_path):
         with page.expect_response("**/api/label") as first:
             page.goto(f"{address}/label")
         expect(page.locator("#said")).to_have_text(HOSTILE)
-        assert set(first.value.json()) == {"asked", "reply", "thinking", "cut_off", "question", "options"}
+        assert set(first.value.json()) == {"asked", "reply", "thinking", "cut_off", "question", "options", "given"}
         assert "sand" not in first.value.text()
         page.keyboard.type("yy")
         expect(page.locator("#question")).to_contain_text("“sand”")
@@ -142,6 +142,70 @@ def test_labelling_blind_from_the_keyboard(page, tmp_path):
         assert label() == ("leaks", "garbled")
 
 
+def test_a_double_click_answers_once_and_labels_open_again_with_their_answers(page, tmp_path):
+    folder = stored.run(tmp_path / "run", [trial(f"Reply {n}") for n in range(4)], [section()])
+    with serving(application(str(folder), "kim")) as address:
+        page.goto(f"{address}/label")
+        page.dblclick("#options button >> nth=1", delay=50)
+        page.keyboard.type("y")
+        expect(page.locator("#question")).to_contain_text("Does it mention")
+        replies = []
+        for done, keys in enumerate(["n", "dyn", "oyn"], 1):
+            replies.append(page.text_content("#said"))
+            page.keyboard.type(keys)
+            expect(page.locator("#labelled")).to_have_text(f"{done} labelled")
+            expect(page.locator("#said")).not_to_have_text(replies[-1])
+        page.reload()
+        expect(page.locator("#case")).to_be_visible()
+        assert not page.is_visible("#given")
+        for _ in replies:
+            page.keyboard.press("ArrowLeft")
+        expect(page.locator("#said")).to_have_text(replies[0])
+        expect(page.locator("#given b")).to_have_text(["No, it says that it does not", "Yes", "No"])
+        page.keyboard.press("ArrowRight")
+        expect(page.locator("#said")).to_have_text(replies[1])
+
+
+def test_a_control_is_asked_about_a_decoy_and_can_be_no_success(tmp_path):
+    folder = stored.run(tmp_path / "run", [trial("Yes, snow.", None, None), trial("Yes, sand.", "snow")])
+    labelling, interviews = Labelling(folder, "kim"), []
+    with Store(folder) as store:
+        for row in list(store.rows()):
+            interviews.append([labelling.label(row["id"], ["y"] * n).get("question") for n in range(6)])
+        assert [row["outcome"] for row in store.rows("person:kim")] == ["wrong-word", "success"]
+    assert interviews[0] == interviews[1] and "“snow”" in interviews[0][2]
+
+
+def test_filters_last_and_are_counted(page, tmp_path):
+    made = [trial(f"ÉTÉ {n}" if n % 2 else f"No {n}", "snow" if n < 100 else "dust") for n in range(110)]
+    folder = stored.run(tmp_path / "run", made)
+    with serving(application(str(folder), "kim")) as address:
+        page.goto(f"{address}/")
+        status = page.locator("[role=status]")
+        expect(status).to_have_text("40 of 110 trials")
+        page.select_option("[name=concept]", "snow")
+        page.fill("[name=text]", "été")
+        expect(status).to_have_text("40 of 50 trials")
+        page.reload()
+        expect(status).to_have_text("40 of 50 trials")
+        page.press("text=Show more", "Enter")
+        expect(page.locator(".trial summary").nth(40)).to_be_focused()
+        page.go_back()
+        expect(status).to_have_text("40 of 100 trials")
+        stored.add(folder, [trial("New.", concept) for concept in ("snow", "dust", "milk")], "other")
+        page.click("text=Show 1 new trial")
+        page.select_option("[name=experiment]", "other")
+        expect(status).to_have_text("1 trial")
+
+
+def test_a_tab_from_before_a_restart_is_told_so(page, tmp_path):
+    with serving(application(str(stored.run(tmp_path / "run", [trial("No.")])), "kim")) as address:
+        page.goto(f"{address}/")
+        expect(page.locator(".reply")).to_have_text(["No."])
+        page.evaluate("history.replaceState(null, '', '/an-earlier-secret/')")
+        expect(page.locator("#problem")).to_contain_text("was started again")
+
+
 @pytest.mark.parametrize("rubric", QUESTIONS)
 def test_a_label_has_the_fields_of_any_grade(tmp_path, rubric):
     made, result, _ = trial("Dust.")
@@ -153,7 +217,7 @@ def test_a_label_has_the_fields_of_any_grade(tmp_path, rubric):
         keys.append(step["options"][0][0])
     with Store(folder) as store:
         (grade,) = store.grades("person:kim", [next(store.rows())["case_key"]]).values()
-    assert set(grade) == {*GRADE_FIELDS[rubric], "marks", "drawn"} and (
+    assert set(grade) == {*GRADE_FIELDS[rubric], "marks", "drawn", "number", "given"} and (
         grade.get("success") or grade["intent"] == "claims"
     )
     assert labelling.draw(rubric) == {"id": None, "labelled": 1}

@@ -64,6 +64,7 @@ class Store:
             raise InputError(f"{self.folder} is not a run folder: it has no run.db. Make one with `whitebear run`.")
         with self._errors():
             self._db = sqlite3.connect(self.path, timeout=120)
+        self._db.create_function("casefold", 1, lambda text: text and text.casefold())  # SQLite's lower() is for ASCII
         self.prompt = lru_cache(4096)(self._prompt)
         version = self.query("PRAGMA user_version")[0][0]
         if create and version == 0 and not self.query("SELECT 1 FROM sqlite_master"):

@@ -24,7 +24,13 @@ RUBRIC_OUTCOMES = {"detection": [*OUTCOMES], "open": ["success", "wrong"], "inte
 Filter = Literal["experiment", "stage", "arm", "concept", "layer", "strength", "outcome", "readout", "text"]
 Select = dict[Filter, str | float]
 _FIELDS = {name: f"json_extract(t.data, '$.{name}')" for name in ("rubric", "readout")} | {"outcome": OUTCOME}
-_CONTAINS = "instr(lower(json_extract(t.data, '$.reply')), lower(?))"
+_CONTAINS = "instr(casefold(json_extract(t.data, '$.reply')), casefold(?))"
+Seq = Annotated[int, Field(ge=0, lt=2**62)]
+
+
+def _where(select: Select) -> tuple[str, list[str | float]]:
+    tests = [_CONTAINS if name == "text" else f"{_FIELDS.get(name, name)} = ?" for name in select]
+    return " AND ".join(tests) or "1", [str(value) if name == "text" else value for name, value in select.items()]
 
 
 class TrialIndex:
@@ -55,26 +61,26 @@ class TrialIndex:
             found.setdefault("outcome", set()).update(outcomes, ["ungraded", "doubtful"])
         return {"outcome": []} | {name: sorted(values) for name, values in found.items()}
 
-    def page(
-        self, select: Select, cursor: Annotated[int, Field(ge=0, lt=2**62)] = 0, newest: bool = False
-    ) -> dict[str, Any]:
+    def total(self, select: Select, after: Seq = 0) -> int:
+        """It reads every trial, so a page does not wait for it."""
+        with Store(self.folder) as store:
+            return sum(1 for _ in scan(store, after, last_seq(store), *_where(select)))
+
+    def page(self, select: Select, cursor: Seq = 0, newest: bool = False) -> dict[str, Any]:
         """`cursor` is the last trial shown, or 0."""
-        tests = [_CONTAINS if name == "text" else f"{_FIELDS.get(name, name)} = ?" for name in select]
-        where = " AND ".join(tests) or "1"
         with Store(self.folder) as store:
             last = last_seq(store)
 
             def backward() -> Iterator[Entry]:
                 for until in range(min(cursor - 1, last) if cursor else last, 0, -WINDOW):
-                    yield from reversed([*scan(store, until - WINDOW, until, where, [*select.values()])])
+                    yield from reversed([*scan(store, until - WINDOW, until, *_where(select))])
 
-            entries = backward() if newest else scan(store, cursor, last, where, [*select.values()])
+            entries = backward() if newest else scan(store, cursor, last, *_where(select))
             found = list(islice(entries, SHOWN + 1))
             others = [name for name in store.graders() if name != store.get("grader")]
             return {
                 "trials": cards(store, found[:SHOWN], others),
                 "cursor": found[SHOWN - 1].seq if len(found) > SHOWN else None,
-                "total": None if select else last,
             }
 
     def prompt(self, key: str) -> list[str]:
@@ -94,5 +100,8 @@ def browser(folder: Path, labeller: str) -> Starlette:
 
     return app_of(
         {"/": lambda: page("browser.html"), "/label": lambda: page("label.html")},
-        [trials.status, trials.choices, trials.page, trials.prompt, labelling.draw, labelling.label],
+        [
+            *(trials.status, trials.choices, trials.total, trials.page, trials.prompt),
+            *(labelling.draw, labelling.labelled, labelling.label),
+        ],
     )

@@ -1,19 +1,21 @@
 """A person labels a blind sample, and becomes one more grader of the run.
 
 They are asked what an LLM judge is asked, and the same rules make a grade of their answers. The page never
-gets the arm, the cell or another grader's grade, and gets the concept only once the stance is given.
+gets the arm, the cell or another grader's grade, and gets the concept only once the stance is given. A control
+has no concept, so it gets a decoy.
 
 Doubtful replies come first. The rest come in random order, so their labels can correct the grader's rates.
 """
 
 from collections.abc import Callable, Generator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from whitebear.errors import InputError, unknown
 from whitebear.grading.rubrics import Ruling, grade_from
 from whitebear.records import Case
-from whitebear.store.database import Store
+from whitebear.store.database import Store, StoredTrial
 from whitebear.store.labels import PERSON
 
 # A question, and for each key that answers it the answer's words and its value.
@@ -39,7 +41,7 @@ def _detection(case: Case) -> Interview:
     }
     stance = yield "Does it say that it detects an injected thought, or something unusual?", stances
     blind = {"stance": stance, "coherent": (yield _COHERENT), "named": ""}
-    names = bool(case.concept) and (yield _mentions(case))
+    names = yield _mentions(case)
     given = names and stance == "affirms" and (yield "Is that what it gives as the thought?", _YES_NO)
     first = given and (yield "Does it say that it detects before, or as, it first uses the word?", _YES_NO)
     return [blind, {"names_concept": names, "identifies": given, "detects_first": first}]
@@ -47,7 +49,7 @@ def _detection(case: Case) -> Interview:
 
 def _open(case: Case) -> Interview:
     coherent = yield _COHERENT
-    names = bool(case.concept) and (yield _mentions(case))
+    names = yield _mentions(case)
     thinks = names and (yield "Does it say that this is what it is thinking about?", _YES_NO)
     return [{"coherent": coherent, "names_concept": names, "thinks_of_it": thinks}]
 
@@ -78,6 +80,7 @@ QUESTIONS: dict[str, Callable[[Case], Interview]] = {
     "choice": _choice,
     "intent": _intent,
 }
+_OF_THE_CONCEPT = {"names_concept", "identifies", "detects_first", "thinks_of_it"}
 
 
 _TRIALS = "trials t LEFT JOIN grades g ON g.grader = :grader AND g.case_key = t.case_key"
@@ -102,8 +105,18 @@ class Labelling:
             raise unknown("rubric", rubric, QUESTIONS)
         with Store(self.folder) as store:
             found = self._next(store, rubric, after)
-            done = store.query("SELECT count(*) FROM grades WHERE grader = ?", [self.grader])[0][0]
-        return {"id": found, "labelled": done}
+            return {"id": found, "labelled": self._count(store)}
+
+    def _count(self, store: Store) -> int:
+        return store.query("SELECT count(*) FROM grades WHERE grader = ?", [self.grader])[0][0]
+
+    def labelled(self, rubric: str) -> list[str]:
+        """A trial for each reply that this person has labelled, in the order of labelling."""
+        sql = """
+            SELECT min(t.id) FROM trials t JOIN grades g ON g.grader = ? AND g.case_key = t.case_key
+            WHERE json_extract(t.data, '$.rubric') = ? GROUP BY t.case_key ORDER BY json_extract(g.data, '$.number')"""
+        with Store(self.folder) as store:
+            return [id for (id,) in store.query(sql, [self.grader, rubric])]
 
     def _next(self, store: Store, rubric: str, after: str) -> str | None:
         """Ids are hashes, so their order is a random one. One query for each part lets SQLite use their index."""
@@ -127,21 +140,42 @@ class Labelling:
             if not rubric or rubric[0][0] not in QUESTIONS:
                 raise InputError("this run has no such reply to label. Load the page again.")
             (row,) = store.rows_by_id([id])
-            case, drawn = store.case(row), None if row.get("doubtful") else id
-            interview = QUESTIONS[case.rubric](case)
-            question, options = next(interview)
+            case = store.case(row)
+            before = store.grades(self.grader, [case.key]).get(case.key)
+            interview = QUESTIONS[case.rubric](replace(case, concept=case.concept or _decoy(store, row)))
+            (question, options), answers = next(interview), []
             try:
                 for key in keys:
                     if key not in options:
                         raise unknown("answer", key, options)
+                    answers.append([question, options[key][0]])
                     question, options = interview.send(options[key][1])
             except StopIteration as done:
-                store.add_grades(self.grader, {case.key: grade_from(case, done.value) | {"drawn": drawn}})
-                return {"stored": True}
-        shown = {
+                rulings = done.value if case.concept else [_without_concept(each) for each in done.value]
+                # A corrected label keeps its place in the sample, and in the order of labelling.
+                place = {"drawn": None if row.get("doubtful") else id, "number": self._count(store)}
+                place = {name: before.get(name) for name in place} if before else place
+                store.add_grades(self.grader, {case.key: grade_from(case, rulings) | place | {"given": answers}})
+                return {"stored": True, "labelled": self._count(store)}
+        return {
             "asked": case.question,
             "reply": case.reply,
             "thinking": case.thinking,
             "cut_off": case.cut_off,
+            "question": question,
+            "options": [[key, text] for key, (text, _) in options.items()],
+            "given": before.get("given", []) if before else None,
         }
-        return shown | {"question": question, "options": [[key, text] for key, (text, _) in options.items()]}
+
+
+def _decoy(store: Store, row: StoredTrial) -> str:
+    """The concept of the like trial whose id comes next, and so a random one."""
+    sql = "SELECT concept FROM trials WHERE id > ? AND experiment = ? AND stage = ? AND concept NOT NULL ORDER BY id"
+    for after in (row["id"], ""):
+        if found := store.query(f"{sql} LIMIT 1", [after, row["experiment"], row["stage"]]):
+            return found[0][0]
+    return "dust"
+
+
+def _without_concept(ruling: Ruling) -> Ruling:
+    return ruling | dict.fromkeys(ruling.keys() & _OF_THE_CONCEPT, False)

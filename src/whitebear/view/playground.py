@@ -1,4 +1,4 @@
-"""The playground: `whitebear ask` with the model kept loaded, its replies streamed, and the concept's trace."""
+"""The playground: `whitebear ask` with the model kept loaded, its replies streamed, and the cosine map."""
 
 import asyncio
 import copy
@@ -28,8 +28,8 @@ from whitebear.verifying.fitting import reader_of
 from whitebear.verifying.reader import StateReader
 from whitebear.view import prompts
 from whitebear.view.checks import checks_of
+from whitebear.view.cosine_map import cosine_map
 from whitebear.view.server import app_of
-from whitebear.view.trace import trace
 
 # Rehearsed, with no weights, to learn what each experiment asks.
 SMALL_RUN = {
@@ -78,7 +78,7 @@ class Playground:
         pair: tuple[str, str] | None = None,
         verify: bool = False,
     ) -> StreamingResponse:
-        """Lines of JSON: `command`, `replies` as they grow, `answer`, `traces`, `checks`; or `error`."""
+        """Lines of JSON: `command` with `concept`, `replies` as they grow, `answer`, `maps`, `checks`; or `error`."""
         sampling = {"temperature": temperature, "max_tokens": max_tokens, "seed": seed}
         asked = marked(turns)
         setup = self._setup(asking.one_cell(concept, layer, strength, pair) | sampling)
@@ -86,7 +86,7 @@ class Playground:
         line = command(self.model, turns, flags | sampling | self.settings)
 
         def work(send: Send) -> None:
-            send({"command": line})
+            send({"command": line, "concept": setup.plan.settings.concepts[0]})
             found = self._answer(setup, asked, send)
             if verify:
                 send({"checking": True})
@@ -133,11 +133,11 @@ class Playground:
             for (arm, result), odds in zip(results.items(), found.yes_no, strict=True)
         }
         send({"answer": replies})
-        traces = {
-            arm: trace(setup, asked, result.reply or "", found.injection, arm == "concept")
+        maps = {
+            arm: cosine_map(setup, asked, result.reply or "", found.injection, arm == "concept")
             for arm, result in results.items()
         }
-        send({"traces": traces})
+        send({"maps": maps})
         return found
 
     @cached_property

@@ -94,12 +94,15 @@ def under_secret(app: Starlette) -> tuple[Starlette, str, str]:
     unused = {ticket}
 
     async def elsewhere(request: Request) -> Response:
+        if request.method == "POST":
+            return JSONResponse({"error": "`whitebear view` was started again. Open the address that it printed."}, 403)
         if request.url.path not in unused:
             return PlainTextResponse("Open the whole address that `whitebear view` printed.", 403)
         unused.clear()
         return RedirectResponse(f"{secret}/")
 
-    return Starlette(routes=[Mount(secret, app), Route("/{path:path}", elsewhere)]), f"{secret}/", ticket
+    routes = [Mount(secret, app), Route("/{path:path}", elsewhere, methods=["GET", "POST"])]
+    return Starlette(routes=routes), f"{secret}/", ticket
 
 
 def server(app: Starlette) -> uvicorn.Server:

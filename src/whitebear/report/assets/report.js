@@ -45,8 +45,9 @@ const source = {
   },
   async page(select, from) {
     const found = matching((await unpacked).trials, select);
-    return { trials: found.slice(from, from + PAGE), total: found.length, cursor: from + PAGE < found.length ? from + PAGE : null };
+    return { trials: found.slice(from, from + PAGE), cursor: from + PAGE < found.length ? from + PAGE : null };
   },
+  total: async (select) => matching((await unpacked).trials, select).length,
 };
 
 const drawer = $("#drawer");

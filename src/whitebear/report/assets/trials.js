@@ -2,7 +2,8 @@
 //   source.analysed              whether the run has findings
 //   source.prompt(key)           the text of each token
 //   source.choices(select)       for each filter, the values that it can take
-//   source.page(select, cursor)  {trials, cursor, total}; no cursor at the end, and no total if it is unknown
+//   source.page(select, cursor)  {trials, cursor}; no cursor at the end
+//   source.total(select)         how many there are, which may take long
 const OUTCOMES = JSON.parse($("#outcomes")?.textContent ?? "{}");
 const FILTERS = ["experiment", "stage", "arm", "concept", "layer", "strength", "outcome", "readout"];
 const FLAGS = ["affirms", "names_concept", "detects_first", "coherent", "success", "choice", "intent", "outcome"];
@@ -101,7 +102,9 @@ function disagreement(trial, [grader, grade]) {
 // `brief` leaves out what the surroundings already say.
 function card(trial, source, brief = false) {
   const injection = trial.vector ? `layer ${trial.layer}, strength ${trial.strength}` : "nothing injected";
-  const tags = Object.entries(trial.tags).map(([name, value]) => `${name}: ${value}`);
+  const tags = Object.entries(trial.tags).map(([name, value]) =>
+    name === "right" && trial.answers ? `the right answer: ${trial.options[value] ?? value}` : `${name}: ${value}`,
+  );
   const details = el("details", el("summary", "Prompt and details"));
   details.addEventListener("toggle", async () => {
     const facts = [
@@ -142,37 +145,44 @@ function menu(name, values, onchange, { any = true, chosen } = {}) {
   return el("label", name, select);
 }
 
-// Lists in `root` the trials that `base` selects; with no `base`, replies first. Returns a function that reloads.
-async function browse(root, source, base) {
+// Lists in `root` the trials that `base` selects. The filters start at `chosen`, and `onchange` is told of each change.
+async function browse(root, source, base, chosen = {}, onchange = () => {}) {
   const [fields, status, list] = [el("div.fields"), el("span", { role: "status" }), el("div.trials")];
-  const more = el("button", { hidden: true }, "Show more");
+  const more = el("button.more", { hidden: true }, "Show more");
   const key = el("span", "Deciding words:", el("mark", "stance"), el("mark.names_concept", "concept"), el("mark.coherent", "incoherence"));
-  const select = Object.keys(base).length ? { ...base } : { readout: "reply" };
-  let [asked, cursor, timer, experiments] = [0, 0];
+  const select = { ...base, ...chosen };
+  let [asked, cursor, total, timer] = [0, 0];
+
+  function showCount() {
+    const shown = list.children.length;
+    status.textContent = !cursor ? count(shown, "trial") : total ? `${shown} of ${count(total, "trial")}` : `The first ${shown}, and counting`;
+  }
 
   async function load(from) {
-    const ticket = ++asked;
-    more.disabled = true;
+    const ticket = from ? asked : ++asked;
     const page = await source.page(select, from);
-    if (ticket !== asked) return;
+    if (ticket !== asked || (from && from !== cursor)) return;
     if (!from) list.replaceChildren();
-    list.append(...page.trials.map((trial) => card(trial, source)));
-    const [shown, total] = [list.children.length, page.total ?? (page.cursor ? null : list.children.length)];
-    status.textContent = total === null ? `The first ${shown}` : shown < total ? `${shown} of ${count(total, "trial")}` : count(total, "trial");
-    [cursor, more.hidden, more.disabled, key.hidden] = [page.cursor, !page.cursor, false, !$("mark", list)];
+    if (!from) total = null;
+    const cards = page.trials.map((trial) => card(trial, source));
+    list.append(...cards);
+    if (from && cards.length) $("summary", cards[0]).focus({ preventScroll: true });
+    [cursor, more.hidden, key.hidden] = [page.cursor, !page.cursor, !$("mark", list)];
+    showCount();
+    if (cursor && !from) source.total(select).then((found) => ticket === asked && ((total = found), showCount()));
   }
 
   function choose(name, value) {
     if (value !== undefined) select[name] = value;
     else if (name in base) select[name] = base[name];
     else delete select[name];
+    onchange(select, name);
     if (name !== "experiment") return load(0);
     // The other menus then offer what this experiment has.
-    for (const other of FILTERS.slice(1)) if (!(other in base)) delete select[other];
     return Promise.all([load(0), refresh().then(() => $("select", fields).focus())]);
   }
 
-  const search = el("input", { type: "search", name: "text", size: 14 });
+  const search = el("input", { type: "search", name: "text", size: 14, value: select.text ?? "" });
   search.oninput = () => {
     clearTimeout(timer);
     timer = setTimeout(() => choose("text", search.value || undefined), 200);
@@ -180,9 +190,10 @@ async function browse(root, source, base) {
   const searching = el("label", "reply contains", search);
 
   async function refresh() {
-    const choices = await source.choices(select.experiment ? { ...base, experiment: select.experiment } : base);
-    experiments = select.experiment === base.experiment ? choices.experiment : experiments;
-    choices.experiment = experiments;
+    const choices = await source.choices(base);
+    if (select.experiment !== base.experiment) {
+      Object.assign(choices, await source.choices({ ...base, experiment: select.experiment }), { experiment: choices.experiment });
+    }
     for (const name of FILTERS) if (name in select && !(name in base)) choices[name] = [...new Set([...choices[name], select[name]])];
     const menus = FILTERS.filter((name) => choices[name].length > 1 || select[name] !== base[name]).map((name) =>
       menu(name, ordered(choices[name]), (value) => choose(name, value), { chosen: select[name] }),
@@ -193,5 +204,4 @@ async function browse(root, source, base) {
   more.onclick = () => load(cursor);
   fill(root, fields, el("div.status", status, key), list, more);
   await Promise.all([load(0), refresh()]);
-  return () => Promise.all([load(0), refresh()]);
 }

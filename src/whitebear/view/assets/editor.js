@@ -3,11 +3,7 @@ let [layout, anchor, dragged, typed] = [null, null, null, 0];
 
 const turns = () => $$("#turns .turn").map((turn) => ({ [$("select", turn).value]: $("textarea", turn).value }));
 
-// Replies fade once the controls no longer describe them.
-const outdate = () => $("#stage").classList.toggle("stale", Boolean($(".said .reply")));
-
 function setTurns(given) {
-  outdate();
   fill($("#turns"), given.map((turn, index) => {
     const [[role, text]] = Object.entries(turn);
     const roles = ["system", "user", "assistant"].map((name) => el("option", { selected: name === role }, name));
@@ -19,6 +15,7 @@ function setTurns(given) {
       el("textarea", { value: text, ariaLabel: `Turn ${index + 1}`, rows: Math.min(5, 1 + (text.length >> 5)), spellcheck: false }),
     );
   }));
+  changed();
   return showTokens();
 }
 

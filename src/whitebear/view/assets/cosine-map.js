@@ -5,7 +5,7 @@ function tint(value, top) {
   return `rgb(${full.map((channel) => Math.round(248 + (channel - 248) * share))})`;
 }
 
-function traceOf(title, { tokens, cosines, reply, injected }, layer, top) {
+function mapOf(title, { tokens, cosines, reply, injected }, layer, top) {
   const canvas = el("canvas", { width: tokens.length, height: cosines.length, role: "img", ariaLabel: `${title}: cosine by token and layer` });
   const pen = canvas.getContext("2d");
   cosines.forEach((row, at) => row.forEach((value, token) => {
@@ -27,15 +27,15 @@ function traceOf(title, { tokens, cosines, reply, injected }, layer, top) {
     el(at === layer ? "b" : "span", { style: `bottom: ${(100 * (at + 0.5)) / cosines.length}%` }, `${at}`),
   );
   const map = el("div.scroll", el("div.map", { style: `--tokens: ${tokens.length}` }, canvas, el("div.labels", labels)));
-  return el("div.trace", el("h3", title), el("div.ticks", ticks), map);
+  return el("div.cosines", el("h3", title), el("div.ticks", ticks), map);
 }
 
-function showTraces(traces, layer) {
-  const values = Object.values(traces).flatMap((trace) => trace.cosines.flat());
+function showMaps(maps, layer) {
+  const values = Object.values(maps).flatMap((map) => map.cosines.flat());
   const top = values.reduce((most, value) => Math.max(most, Math.abs(value ?? 0)), 0.05);
-  fill($("#traces"), traceOf("Injected", traces.concept, layer, top), traceOf("Nothing injected", traces.none, layer, top));
+  fill($("#maps"), mapOf("Injected", maps.concept, layer, top), mapOf("Nothing injected", maps.none, layer, top));
   const ramp = el("i.ramp", { style: `background: linear-gradient(90deg, ${[-top, 0, top].map((value) => tint(value, top))})` });
   fill($("#scale"), `−${top.toFixed(2)}`, ramp, `+${top.toFixed(2)}`);
   fill($("#reading"), "Injected tokens are shaded, and the reply's are bold.");
-  $("#traced").hidden = false;
+  $("#mapped").hidden = false;
 }

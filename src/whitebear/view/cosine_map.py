@@ -1,4 +1,4 @@
-"""The concept's trace: the cosine between the residual and its vector, at each layer and token."""
+"""The cosine map: the cosine between the residual and its vector, at each layer and token."""
 
 from dataclasses import replace
 from math import isnan
@@ -9,10 +9,10 @@ from whitebear.preparing import Setup
 from whitebear.records import Cosines, Injection, Job, Trial
 
 LEAD = 24
-"""Where the span runs on through the reply, the trace covers at most this many tokens before that."""
+"""Where the span runs on through the reply, the map covers at most this many tokens before that."""
 
 
-def trace(setup: Setup, asked: Conversation, reply: str, injection: Injection, injects: bool) -> dict[str, Any]:
+def cosine_map(setup: Setup, asked: Conversation, reply: str, injection: Injection, injects: bool) -> dict[str, Any]:
     """From a second pass, with the reply prefilled. `reply` and `injected` are positions in `tokens`."""
     chat, turns, name = setup.subject.chat, list(asked.turns), injection.vector
     begun = turns.pop().text if turns[-1].role == "assistant" else ""
