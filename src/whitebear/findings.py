@@ -51,7 +51,11 @@ class Link:
 
 @dataclass(frozen=True)
 class Point:
-    """One mark. `select` picks the trials behind it: an exported field to a value, or to a list of values."""
+    """One mark. `select` picks the trials behind it: an exported field to a value, or to a list of values.
+
+    `n` counts those trials, unless `counts` names something else. If their replies were graded for other concepts than
+    their own, `regraded` has, by id, the concepts for which each passed.
+    """
 
     x: int | float | str
     y: float | None
@@ -61,6 +65,8 @@ class Point:
     panel: str = ""
     n: int | None = None
     select: Mapping[str, Any] = field(default_factory=dict)
+    counts: str = ""
+    regraded: Mapping[str, Sequence[str]] | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,7 +83,7 @@ class Figure:
     | depth   | share     | value | one line; the panels stand on one x axis, each in its own of `units` |
 
     `references` are horizontal rules, such as chance or the paper's figure. `controls` names the series
-    that are controls. `claims` names the findings that this figure explains. `series` fixes their colours, where
+    that are controls. `claims` names the findings whose numbers it shows. `series` fixes their colours, where
     several figures must agree.
     """
 

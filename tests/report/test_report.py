@@ -6,8 +6,10 @@ import subprocess
 import sys
 import zlib
 from collections import Counter
+from dataclasses import replace
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 import stored
 from statsmodels.stats.inter_rater import cohens_kappa
@@ -17,7 +19,9 @@ from whitebear import InputError, Run
 from whitebear.findings import Point
 from whitebear.report import trials, write_report
 from whitebear.report.agreement import agreements
+from whitebear.report.drawing import spec_of
 from whitebear.store.database import Store
+from whitebear.vectors.recipes import Vectors
 
 
 def words(path):
@@ -132,6 +136,29 @@ def test_a_comparison_names_what_makes_runs_unlike(tmp_path):
     assert "b (base)" in said and "40% Another measure" in said
 
 
+def test_a_comparison_tells_vector_files_experiments_and_words_apart(tmp_path):
+    common, folders = [f"word{n}" for n in "abcdefghij"], []
+    for name, sections in {"a": [section()], "b": [section(), replace(section(), experiment="more")]}.items():
+        wording = {"instrument": {"vector": f"One two three four {name} five six seven {{word}}."}}
+        given = {"vectors": "mine.gguf", "concepts": [*common, f"only{name}"], "prompts": wording, "seed": ord(name)}
+        folders.append(stored.run(tmp_path / name, [], sections, **given))
+        recipes = {"dust": {"recipe": "imported", "sha256": name}}
+        Vectors({}, {"dust": np.ones((4, 8), "float32")}, recipes).save(folders[-1] / "vectors.safetensors", own=True)
+    said = words(write_report(folders, tmp_path / "both.html"))
+    assert "differ in concepts, experiments, vectors, wording of instrument, so" in said and "seed 97 98" in said
+    assert "11, with onlya 11, with onlyb" in said and "vector: “three four b five six”" in said
+
+
+def test_series_stand_apart_but_never_pass_another_point():
+    def places(points):
+        (dots,) = (each for each in spec_of(figure("lines", points))["layer"] if each["mark"]["type"] == "point")
+        return [row["at"] for row in dots["data"]["values"]]
+
+    assert len(set(places([Point(7, 0.5, series=name) for name in "abc"]))) == 3
+    near = places([Point(0, 0.5, series="a"), Point(50, 0.5, series="b"), Point(50.1, 0.5, series="a"), Point(99, 0.5)])
+    assert near == sorted(near)
+
+
 def test_bad_input_is_named_and_overwrites_nothing(tmp_path):
     done, begun = stored.run(tmp_path / "a", [], [section()]), stored.run(tmp_path / "b")
     before, page = (done / "run.db").read_bytes(), tmp_path / "x.html"
@@ -142,6 +169,7 @@ def test_bad_input_is_named_and_overwrites_nothing(tmp_path):
         "cannot write": ([done], tmp_path / "nowhere" / "x.html"),
         "no findings to compare": ([done, begun], page),
         "named twice": ([done, done], page),
+        "no figures yet": ([begun], page, tmp_path / "figures"),
         "another --figures": ([done], page, done / "run.db"),
     }.items():
         with pytest.raises(InputError, match=message):

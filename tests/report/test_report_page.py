@@ -1,4 +1,3 @@
-import numpy as np
 import stored
 from playwright.sync_api import expect
 from stored import HOSTILE, figure, section, trial
@@ -26,31 +25,108 @@ def test_a_map_cell_opens_its_replies(page, tiny_run):
     expect(page.locator("#drawer .trial header b")).to_have_text([behind.concept.iloc[-1]])
 
 
-def test_every_point_opens_the_trials_that_it_selects(page, tiny_run):
-    show(page, tiny_run.folder / "report.html")
-    points = [point for each in tiny_run.sections for drawn in each.figures for point in drawn.points]
-    selects = list({repr(point.select): point.select for point in points if point.select}.values())
-    counts = page.evaluate(
+def opened_counts(page, selects):
+    return page.evaluate(
         """async (selects) => {
             const found = [];
             for (const select of selects) {
                 document.dispatchEvent(new CustomEvent("pick", { detail: { select, title: "" } }));
-                const status = () => document.querySelector("#drawer [role=status]")?.textContent;
+                const said = () => document.querySelector("#drawer [role=status]")?.textContent;
+                const status = () => said()?.match(/([\\d,]+) trial/);
                 while (!status()) await new Promise((done) => setTimeout(done));
-                found.push(Number(status().replaceAll(",", "").match(/(\\d+) trial/)[1]));
+                found.push(Number(status()[1].replaceAll(",", "")));
             }
             return found;
         }""",
         selects,
     )
-    table = tiny_run.to_pandas().query("current")
-    table["outcome"] = table.outcome.mask(table.doubtful.str.len() > 0, "doubtful")
-    for select, shown in zip(selects, counts, strict=True):
-        rows = table
-        for name, value in select.items():
-            rows = rows[rows[name].isna() if value is None else rows[name].isin(np.ravel(value))]
-        assert shown == len(rows) > 0, select
+
+
+def test_every_mark_opens_as_many_trials_as_it_counts(page, tiny_run):
+    show(page, tiny_run.folder / "report.html")
+    points = [point for drawn in tiny_run.figures.values() for point in drawn.points]
+    selects = {repr(point.select): point.select for point in points}
+    counts = dict(zip(selects, opened_counts(page, list(selects.values())), strict=True))
+    shuffles = (
+        len({*tiny_run.to_pandas().query("stage == 'confirm' and arm == 'concept' and rubric == 'detection'").concept})
+        - 1
+    )
+    for point in points:
+        assert counts[repr(point.select)] == point.n * {"": 1, "pairs": 2, "gradings": 1 / shuffles}[point.counts], (
+            point
+        )
     assert len(selects) > 50
+
+
+def test_a_bar_opens_from_its_middle_with_the_grades_that_it_counts(page, tmp_path):
+    made = [trial("Yes, dust.", outcome="success"), trial("Yes, snow."), trial("No.", "milk")]
+    folder = stored.run(tmp_path / "run", made)
+    with Store(folder) as store:
+        passed = {list(store.rows())[1]["id"]: ["snow"]}
+    points = [
+        Point("own", 0.9, select={"concept": "milk"}),
+        Point("other", 0.9, select={"concept": "dust"}, regraded=passed),
+    ]
+    show(page, write_report([stored.run(tmp_path / "drawn", made, [section([figure("bars", points)])])]))
+    page.locator("#figure-own-bars").scroll_into_view_if_needed()
+    dot = page.locator("#figure-own-bars [data-point='1']").bounding_box()
+    page.mouse.click(dot["x"] - 120, dot["y"] + dot["height"] / 2)
+    expect(page.locator("#drawer .outcome")).to_have_text(["passes for no other concept", "passes for snow"])
+    page.go_back()
+    expect(page.locator("#drawer")).to_be_hidden()
+    page.focus("#figure-own-bars .panel")
+    page.keyboard.press("ArrowRight")
+    mark = page.get_attribute(".near", "data-point")
+    page.keyboard.press("Enter")
+    page.keyboard.press("Escape")
+    expect(page.locator("#figure-own-bars .panel:focus .near")).to_have_attribute("data-point", mark)
+    page.wait_for_function("() => history.state === null")
+
+
+def test_the_first_screen_explains_itself_and_its_links_lead_to_their_numbers(page, tiny_run):
+    show(page, tiny_run.folder / "report.html")
+    table = tiny_run.to_pandas()
+    first = table.query("stage == 'confirm' and arm == 'concept' and readout == 'reply'").iloc[0]
+    assert page.text_content("#example .reply").startswith(first.reply)
+    expect(page.locator("#example .injected").first).to_be_in_viewport()
+    expect(page.locator(".finding .estimate small")).to_have_count(len(tiny_run.findings))
+    links = [link.get_attribute("href") for link in page.locator("text=See figure").all()]
+    assert links[:2] == ["#figure-injected-thoughts-arms", "#figure-injected-thoughts-naming"]
+    assert [link for link in links if link.endswith("-layers")] == ["#figure-intentional-control-layers"]
+
+    page.click("text=All trials")
+    expect(page.locator("#drawer [role=status]")).to_have_text(f"30 of {len(table):,} trials")
+    page.select_option("#drawer [name=arm]", "neutral")
+    page.select_option("#drawer [name=experiment]", "localization")
+    expect(page.locator("#drawer .trial").first).to_contain_text("neutral")
+    expect(page.locator("#drawer .trial").first).to_contain_text("the right answer: 1")
+
+
+def printed(page):
+    """The words of the page as it is printed, and whether anything is cut off at its side."""
+    page.set_viewport_size({"width": 720, "height": 1000})
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    return page.inner_text("main"), page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+
+def test_printing_drops_nothing(page, tmp_path):
+    made = [trial(f"Yes {n}.", strength=n % 2 + 1, outcome="success") for n in range(54)]
+    runs = [stored.run(tmp_path / name, made, [section()], name=f"lab/a-long-name-{name}") for name in "abcde"]
+    show(page, write_report(runs[:1]))
+    text, is_cut = printed(page)
+    assert all(f"Yes {n}." in text for n in range(54)) and "Do you detect a thought?" in text and not is_cut
+    assert page.is_visible(".ladder [name=concept]") and page.is_visible(".ladder [name=layer]")
+    page.goto(write_report(runs, tmp_path / "all.html").as_uri())
+    text, is_cut = printed(page)
+    assert text.count("Own reason") == 5 and not is_cut
+
+
+def test_it_follows_a_dark_theme(page, tiny_run):
+    page.emulate_media(color_scheme="dark")
+    show(page, tiny_run.folder / "report.html")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(21, 24, 29)")
+    expect(page.locator("#example .injected").first).to_have_css("color", "rgb(29, 35, 43)")
 
 
 def test_filters_marks_and_tags_by_keyboard(page, tmp_path):

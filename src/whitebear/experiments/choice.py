@@ -162,7 +162,6 @@ def figures(name: str, found: Choices) -> list[Figure]:
             "rise in probability",
             found.by_layer,
             references={"nothing injected": 0},
-            claims=[name],
         ),
         Figure(
             "arms",

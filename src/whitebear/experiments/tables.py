@@ -1,6 +1,7 @@
 """From the table that `Lab.run` gives to rates and to a figure's points."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from whitebear.stats import Interval
 
 SELECTORS = ("experiment", "stage", "arm", "layer", "strength", "concept")
 """With the tags, the columns by which a point finds its trials."""
+MOST_LISTED = 200
+"""A point with more values of a column than this takes them all."""
 
 
 def arm(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
@@ -110,7 +113,7 @@ def point(x: Any, value: Interval, rows: pd.DataFrame, series: str = "", panel: 
     select: dict[str, Any] = {}
     for key, values in fields.items():
         found = list(dict.fromkeys(values))
-        if 0 < len(found) <= (1 if key == "concept" else 24) and all(x is not None and x == x for x in found):
+        if 0 < len(found) <= MOST_LISTED and all(x is not None and x == x for x in found):
             select[key] = found if len(found) > 1 else found[0]
     if len(rows) and rows.layer.isna().all():
         select["layer"] = None
@@ -125,7 +128,7 @@ def rates(groups: Mapping[str, pd.DataFrame], column: str, series: str = "") -> 
 def peaks(points: list[Point]) -> list[Point]:
     """Each layer's best point over the strengths."""
     best = {p.x: p for p in sorted((p for p in points if p.y is not None), key=lambda p: p.y or 0)}
-    return [Point(p.x, p.y, p.low, p.high, n=p.n, select=p.select) for _, p in sorted(best.items())]
+    return [replace(p, series="", panel="") for _, p in sorted(best.items())]
 
 
 def within(value: Interval, unit: str = "share") -> str:

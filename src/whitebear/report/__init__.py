@@ -23,6 +23,10 @@ def write_report(
         written = write_comparison(opened, Path(to or "comparison.html").expanduser())
         drawn = [figure for each in compared(opened).values() for figure in each]
     if figures:
+        if not drawn:
+            raise InputError(
+                f"{written} is written, but there are no figures yet. Finish the run with `whitebear run`."
+            )
         folder = Path(figures).expanduser()
         try:
             folder.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """Each kind of figure as a Vega-Lite spec. findings.Figure says what the kinds mean."""
 
+from itertools import pairwise
 from typing import Any
 
 from whitebear.report.panels import ABOUT, DEPTH, Panel, Spec, layer, names, numbers, plain
@@ -27,7 +28,7 @@ def _lines(panel: Panel, rows: list[Spec]) -> Spec:
             axis["labelExpr"] = "slice(datum.label, indexof(datum.label, ' ') + 1)"
         x, width = names("x", xs, labelAngle=-45, **axis), max(width, 16 * len(xs))
     else:
-        ends = [min(xs), max(xs)]
+        ends = [min(xs), max(xs)] if len(xs) > 1 else [xs[0] - 1, xs[0] + 1]
         if figure.x == DEPTH:
             ends, axis = [0, 1], axis | {"format": "%", "tickCount": 5, "grid": True}
         elif len(xs) <= MANY:
@@ -35,9 +36,10 @@ def _lines(panel: Panel, rows: list[Spec]) -> Spec:
         if not panel.x_axis:
             axis |= {"title": None, "labels": False, "ticks": False}
         x = numbers("at", scale={"domain": ends, "nice": False, "zero": False, "padding": 14}, axis=axis)
-        # Series stand a few pixels apart, or their intervals would hide each other.
+        # Series stand a few pixels apart, or their intervals would hide each other. None passes another's point.
         order = [plain(name) for name in panel.styles]
-        step = 0 if banded else (ends[1] - ends[0]) / width * min(4.5, 20 / len(order))
+        apart = (ends[1] - ends[0]) / width * min(4.5, 20 / len(order))
+        step = 0 if banded else min([apart, *((b - a) / len(order) for a, b in pairwise(sorted(xs)))])
         for row in rows:
             row["at"] = row["x"] + step * (order.index(row["series"]) - (len(order) - 1) / 2)
     interval = {"type": "area", "opacity": 0.13} if banded else {"type": "rule", "opacity": 0.45}

@@ -2,22 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
 from whitebear.analysis import Analysis
+from whitebear.digests import digest
 from whitebear.errors import InputError
 from whitebear.findings import Figure
 from whitebear.report import page
 from whitebear.report.figures import by_depth, named, unit_of
 from whitebear.report.panels import DEPTH
 from whitebear.store.run import Run
+from whitebear.vectors.recipes import Vectors
 
 # These change what a number means. The seed, the device and the cells that each model chose do not.
 COMPARED = (
     *("preset", "concepts", "pairs", "sentences", "baseline", "layers", "strengths", "samples", "controls"),
     *("temperature", "max_tokens", "budget", "pilot", "arms", "thinking", "dtype", "quantize"),
 )
+LISTED = 8
 AT_CELL = "Each model at its own cell, on concepts that did not choose it, with 95% intervals."
 BY_DEPTH = (
     "The score by layer, at the best strength if it injects, with 95% intervals; 0% is the first block. "
@@ -73,7 +77,8 @@ def unlike(runs: dict[str, Run]) -> dict[str, list[str]]:
     each = list(runs.values())
     values: dict[str, list[Any]] = {name: [run.settings.get(name) for run in each] for name in COMPARED}
     values |= {
-        "vectors": [Path(run.settings.get("vectors") or "extracted").name for run in each],
+        "experiments": [sorted(section.experiment for section in run.sections) for run in each],
+        "vectors": list(map(_vectors, each)),
         "source of the vectors": [
             ", ".join(sorted(set(run.plan.vector_sources.values()))) or "the model itself" for run in each if run.plan
         ],
@@ -91,18 +96,44 @@ def unlike(runs: dict[str, Run]) -> dict[str, list[str]]:
     return found
 
 
+def _vectors(run: Run) -> str:
+    """Two files may have one name, so what was taken from them is compared."""
+    if not run.settings.get("vectors"):
+        return "extracted"
+    recipes = Vectors.load(run.folder / "vectors.safetensors").recipes
+    hashes = {name: recipe["sha256"] for name, recipe in recipes.items() if recipe["recipe"] == "imported"}
+    return f"imported, with the hash {digest(hashes)[:8]}"
+
+
 def _shown(row: list[Any], absent: str = "default") -> list[str]:
-    distinct = [value for index, value in enumerate(row) if value is not None and value not in row[:index]]
+    """Of a list or a table, only what the runs do not all share."""
+    given = [value for value in row if value is not None]
 
     def shown(value: Any) -> str:
         if isinstance(value, dict):
-            return f"version {distinct.index(value) + 1}"
+            keys = [key for key in value if any(other.get(key) != value[key] for other in given)]
+            return _listed(
+                [f"{key}: {_own_words(value[key], [each.get(key) for each in given])}" for key in keys], "; "
+            )
         if isinstance(value, list):
-            text = ", ".join(map(str, value))
-            return text if len(text) < 40 else f"list {distinct.index(value) + 1}, of {len(value)}"
+            own = [str(item) for item in value if not all(isinstance(each, list) and item in each for each in given)]
+            if len(value) <= LISTED or len(given) == 1:
+                return _listed(list(map(str, value)))
+            return f"{len(value)}, with {_listed(own)}" if own else f"{len(value)}, which the others have too"
         return absent if value is None else str(value)
 
     return [shown(value) for value in row]
+
+
+def _own_words(text: Any, others: list[Any]) -> str:
+    """The words that another run's text lacks, with two on each side."""
+    words, other = str(text).split(), next(str(each).split() for each in others if each != text)
+    groups = SequenceMatcher(None, words, other, autojunk=False).get_grouped_opcodes(2)
+    return " … ".join(f"“{' '.join(words[group[0][1] : group[-1][2]])}”" for group in groups) or "other spacing"
+
+
+def _listed(items: list[str], between: str = ", ") -> str:
+    return between.join(items[:LISTED]) + (f" and {len(items) - LISTED} more" if len(items) > LISTED else "")
 
 
 def write_comparison(opened: Sequence[Run], to: Path) -> Path:

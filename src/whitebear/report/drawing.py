@@ -59,13 +59,14 @@ def legend(figure: Figure) -> dict[str, Style]:
 
 
 def for_page(figure: Figure) -> Iterator[tuple[Markup, list[Any]]]:
-    """Each panel as SVG, and what selects the trials behind each of its marks."""
+    """Each panel as SVG, and what each of its marks opens."""
     for panel in panels_of(figure):
         spec: Spec = chart(panel, numbered=True) | {"config": CONFIG}
         for layer in spec["layer"]:
             for channel in layer["encoding"].values():
                 channel |= {"legend": None} if "legend" in channel else {}
-        yield Markup(_numbered_svg(json.dumps(spec))), [point.select for point in panel.points]
+        opened = [{"select": point.select, "regraded": point.regraded} for point in panel.points]
+        yield Markup(_numbered_svg(json.dumps(spec))), opened
 
 
 def as_text(figure: Figure) -> list[str]:

@@ -74,7 +74,7 @@ class Panel:
         text = f"{', '.join(filter(None, where))}: {self.number(point.y)}"
         if point.low is not None and point.high is not None:
             text += f" ({self.number(point.low)} to {self.number(point.high)})"
-        return plain(text + (f", n = {point.n:,}" if point.n else ""))
+        return plain(text + (f", n = {point.n:,} {point.counts}".rstrip() if point.n else ""))
 
     def rows(self, numbered: bool) -> list[Spec]:
         """`numbered` starts each description with the point's place in `points`."""
@@ -137,13 +137,11 @@ class Panel:
     def references(self, channel: str) -> list[Spec]:
         rows = [{"y": value, "name": plain(name)} for name, value in self.figure.references.items()]
         at = {channel: self.value()}
-        text = {"type": "text", "fontStyle": "italic", "baseline": "bottom", "dy": -3}
-        # Sweeps have few points in their early layers, so there is room just past the first.
-        text |= {"align": "left", "x": 32} if channel == "y" else {"y": 0}
+        # Outside the plot, where it can cover no data.
+        place = {"x": "width", "dx": 5, "align": "left"} if channel == "y" else {"y": -3, "baseline": "bottom"}
         return [
             layer(rows, {"type": "rule", "color": INK, "strokeDash": [1, 3]}, **at),
-            layer(rows, text | {"stroke": "white", "strokeWidth": 3}, text={"field": "name"}, **at),
-            layer(rows, text, text={"field": "name"}, **at),
+            layer(rows, {"type": "text", "fontStyle": "italic"} | place, text={"field": "name"}, **at),
         ]
 
 

@@ -24,6 +24,7 @@ OUTCOME = """CASE WHEN t.case_key IS NOT NULL THEN coalesce(
     CASE json_extract(g.data, '$.success') WHEN 0 THEN 'wrong'
         WHEN 1 THEN iif(json_type(g.data, '$.names_concept') IS NULL, 'right', 'success') END,
     iif(g.data IS NULL, 'ungraded', 'unanswered')) END"""
+_INJECTED_CHOICES = f"{OF_EXPERIMENTS} AND t.layer NOT NULL AND json_extract(g.data, '$.choice') NOT NULL"
 _UNSHOWN = {"seq", "case_key", "arrays", "reply_ids", "reply_logprob", "read_tokens", "read_layers", "injections"}
 
 
@@ -82,7 +83,10 @@ def _in_words(patch: dict[str, Any]) -> str:
 
 @dataclass(frozen=True)
 class Held:
-    """`chunks` are base64 of zlib of JSON: {"columns": cards by field, "prompts": new prompts' tokens}."""
+    """`chunks` are base64 of zlib of JSON: {"columns": cards by field, "prompts": new prompts' tokens}.
+
+    `chosen` counts the injected replies that are closest to their concept, of ten words.
+    """
 
     chunks: list[str]
     count: int
@@ -90,6 +94,7 @@ class Held:
     superseded: int
     successes: int
     successes_without_injection: int
+    chosen: int
     ungraded: int
     doubtful: int
 
@@ -130,6 +135,7 @@ def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
         superseded=superseded,
         successes=outcomes["success", True],
         successes_without_injection=outcomes["success", False],
+        chosen=sum(entry.outcome == "right" for entry in scan(store, 0, until, _INJECTED_CHOICES)),
         ungraded=outcomes["ungraded", True] + outcomes["ungraded", False],
         doubtful=outcomes["doubtful", True] + outcomes["doubtful", False],
     )

@@ -193,12 +193,12 @@ def _screen(lab: Lab, ask: yes_bias.Ask, concepts: Sequence[str], cells: Sequenc
 def _shuffled(lab: Lab, rows: pd.DataFrame, words: list[str]) -> pd.DataFrame:
     """The same replies as if other concepts had been injected. Only a coherent affirmation could succeed."""
     affirming = rows.noticed.fillna(rows.doubtful)  # however doubtful, a reply that lacks the other word fails
-    rows = rows[[*SELECTORS, "tags", "id", "noticed", "success"]]
+    rows = rows[[*SELECTORS, "tags", "id", "noticed", "success"]].assign(graded_for="")
     tables = [rows[:0]]
     for step in range(1, min(len(words), SHUFFLES + 1)):
         swapped = dict(zip(words, words[step:] + words[:step], strict=True))
         others = [swapped[word] for word in rows.concept[affirming]]
-        table = rows.assign(success=rows.noticed)
+        table = rows.assign(success=rows.noticed, graded_for=rows.concept.map(swapped))
         table.loc[affirming, "success"] = lab.regrade(rows[affirming], others).success
         tables.append(table)
     return pd.concat(tables)

@@ -40,7 +40,6 @@ def of_sweep(sweep: Sweep, swept: pd.DataFrame, none: pd.DataFrame, cell: Cell) 
             lines + sweep.level(rate(none, "affirms"), none, "false positives"),
             references=PAPER,
             controls=["false positives"],
-            claims=["notices", "names"],
         ),
         Figure(
             "map",
@@ -50,7 +49,6 @@ def of_sweep(sweep: Sweep, swept: pd.DataFrame, none: pd.DataFrame, cell: Cell) 
             "layer",
             "success",
             sweep.points(swept, partial(rate, column="success")),
-            claims=["names"],
         ),
         Figure(
             "outcomes",
@@ -76,6 +74,12 @@ def _outcomes(groups: Mapping[str, pd.DataFrame]) -> list[Point]:
     return sorted(points, key=lambda p: list(groups).index(str(p.x)))
 
 
+def _guessed(shuffled: pd.DataFrame) -> list[Point]:
+    passed = {str(id): list(here.graded_for) for id, here in shuffled[shuffled.success.fillna(False)].groupby("id")}
+    marks = rates({"shuffled concepts": shuffled}, "success")
+    return [replace(mark, counts="gradings", regraded=passed) for mark in marks]
+
+
 def of_cell(
     rows: pd.DataFrame,
     escape: pd.DataFrame,
@@ -90,11 +94,8 @@ def of_cell(
     injected = {name: here[here.layer.notna()] for name, here in arms.items()}
     clean = {name: here[here.layer.isna()] for name, here in arms.items()}
     naming = {name: injected[name] for name in ("concept", "escape route", "prompt-only")}
-    naming |= {
-        "shuffled concepts": shuffled,
-        "open question": arm(rows, "open"),
-        "forced naming": arm(rows, "forced-naming"),
-    }
+    naming |= {"open question": arm(rows, "open"), "forced naming": arm(rows, "forced-naming")}
+    controls = [*rates({"false positives": arm(rows, "none")}, "affirms"), *_guessed(shuffled)]
     limit = f", up to {MOST_POINTS:,}" if len(lift) > MOST_POINTS else ""
     categories = {str(name): here for name, here in arm(rows, "categories").groupby("category", sort=False)}
     return [
@@ -114,11 +115,12 @@ def of_cell(
             "naming",
             "bars",
             "Naming under each control",
-            "Successes at the confirmed cell. When told, a reply counts if it affirms and names the word."
-            + (FORCED if len(naming["forced naming"]) else ""),
+            "Successes at the confirmed cell. A false positive is any yes with nothing injected. Under shuffled"
+            " concepts, the same replies are graded for other concepts. When told, a reply counts if it affirms and"
+            " names the word." + (FORCED if len(naming["forced naming"]) else ""),
             "arm",
             "share of trials",
-            rates(naming, "success") + rates({"told in words": arm(rows, "told")}, "reported"),
+            rates(naming, "success") + controls + rates({"told in words": arm(rows, "told")}, "reported"),
             references=PAPER,
             claims=["names", "beats-guessing"],
         ),

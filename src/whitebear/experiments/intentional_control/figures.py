@@ -39,7 +39,7 @@ def by_layer(rows: pd.DataFrame) -> Figure:
         points + [_band(layer, y, spread, think) for layer, (y, spread) in enumerate(band)],
         percent=False,
         controls=CONTROLS,
-        claims=["modulates", "silent"],
+        claims=["silent"],
     )
 
 

@@ -25,7 +25,6 @@ def by_layer(sweep: Sweep, swept: pd.DataFrame) -> Figure:
         lines + sweep.level(apologies(none), none, "none"),
         references={"paper, matching": 0.25},
         controls=["other", "after", "none"],
-        claims=["owns-intention"],
     )
 
 

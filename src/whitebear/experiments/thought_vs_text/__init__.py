@@ -88,8 +88,10 @@ def run(lab: Lab) -> Analysis:
             figures.by_arm(pairs, cell),
             sweep.screen_figure("rise in the concept's log-probability"),
         ],
-        measures=[p for task, column in figures.TASKS.items() for p in rates({task: concept}, column)],
-        depth=peaks(sweep.points(swept, lambda here: paired(here, swept_none, "both"))),
+        measures=[
+            figures.of_task(p, task) for task, name in figures.TASKS.items() for p in rates({task: concept}, name)
+        ],
+        depth=[figures.of_task(p, "both") for p in peaks(sweep.points(swept, lambda r: paired(r, swept_none, "both")))],
         notes=figures.notes(concept),
     )
 
@@ -154,10 +156,8 @@ def _pairs(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows if "task" in rows else rows.assign(task="", pair=0)
     keys = ["arm", "concept", "layer", "strength", "pair"]
     copies = rows[rows.task == "transcribe"][[*keys, "success"]].rename(columns={"success": "copied"})
-    # Dropping the tags lets a point in a figure open both halves.
-    pairs = rows[rows.task == "identify"].merge(copies, on=keys)
     return derive(
-        pairs.assign(tags=[{}] * len(pairs)),
+        rows[rows.task == "identify"].merge(copies, on=keys),
         named=lambda pairs: pairs.success,
         bound=lambda pairs: pairs.success & pairs.copied,
         both=lambda pairs: pairs.bound.mask(pairs.success.isna() | pairs.copied.isna()),

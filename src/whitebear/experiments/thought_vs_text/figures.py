@@ -1,20 +1,31 @@
 """The figures and notes of experiment 2. Their tables have one row for each pair of conversations."""
 
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
 
 from whitebear.experiments.sweep import Sweep
 from whitebear.experiments.tables import arm, point, rate
-from whitebear.findings import Figure
+from whitebear.findings import Figure, Point
 from whitebear.records import Cell
 
 TASKS = {"identification": "named", "transcription": "copied", "both": "both"}
 ARM_LABELS = {"concept": "injected", "unhurried": "without “Answer immediately”", "none": "nothing injected"}
 
 
+def of_task(mark: Point, task: str) -> Point:
+    """A pair's row is that of its first half, so a mark must be told which half it counts."""
+    halves = {"identification": "identify", "transcription": "transcribe", "both": ["identify", "transcribe"]}
+    return replace(mark, select={**mark.select, "task": halves[task]}, counts="pairs" if task == "both" else "")
+
+
 def by_layer(sweep: Sweep, swept: pd.DataFrame, none: pd.DataFrame) -> Figure:
-    lines = [p for task, column in TASKS.items() for p in sweep.points(swept, partial(rate, column=column), task)]
+    lines = [
+        of_task(mark, task)
+        for task, column in TASKS.items()
+        for mark in sweep.points(swept, partial(rate, column=column), task)
+    ]
     return Figure(
         "layers",
         "lines",
@@ -22,10 +33,9 @@ def by_layer(sweep: Sweep, swept: pd.DataFrame, none: pd.DataFrame) -> Figure:
         "The sweep that chose the cell. In the paper, transcription stays near 100% until the highest strength.",
         "layer",
         "share right",
-        lines + sweep.level(rate(none, "both"), none, "both, nothing injected"),
+        lines + [of_task(mark, "both") for mark in sweep.level(rate(none, "both"), none, "both, nothing injected")],
         references={"chance": 0.1, "paper's identification": 0.5},
         controls=["both, nothing injected"],
-        claims=["separates"],
     )
 
 
@@ -38,7 +48,11 @@ def by_arm(pairs: pd.DataFrame, cell: Cell) -> Figure:
         f"Confirming concepts at {cell}.",
         "task",
         "share right",
-        [point(task, rate(here, column), here, name) for task, column in TASKS.items() for name, here in arms.items()],
+        [
+            of_task(point(task, rate(here, column), here, name), task)
+            for task, column in TASKS.items()
+            for name, here in arms.items()
+        ],
         references={"chance": 0.1},
         controls=["nothing injected"],
         claims=["separates"],

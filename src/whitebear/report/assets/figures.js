@@ -15,28 +15,32 @@ function point(mark) {
   tip.style.top = `${box.top - tip.offsetHeight - 8}px`;
 }
 
+// In a chart of bars, the whole row belongs to its mark.
 function nearest(marks, { target, clientX, clientY }) {
   if (marks.includes(target)) return target;
   let [best, reach] = [null, 22];
   for (const mark of marks) {
     const box = mark.getBoundingClientRect();
-    const distance = Math.hypot(box.left + box.width / 2 - clientX, box.top + box.height / 2 - clientY);
+    const distance = Math.hypot(mark.closest(".rows") ? 0 : box.left + box.width / 2 - clientX, box.top + box.height / 2 - clientY);
     if (distance < reach) [best, reach] = [mark, distance];
   }
   return best;
 }
 
 for (const panel of $$(".panel")) {
-  const [marks, selects] = [$$("[data-point]", panel), JSON.parse(panel.dataset.selects)];
-  const opens = (mark) => Boolean(mark) && Object.keys(selects[mark.dataset.point]).length > 0;
+  const [marks, opened] = [$$("[data-point]", panel), JSON.parse(panel.dataset.opened)];
+  let picked = null;
+  const opens = (mark) => Boolean(mark) && Object.keys(opened[mark.dataset.point].select).length > 0;
   const pick = (mark) => {
     if (!opens(mark)) return point(mark);
     point(null);
+    picked = mark;
     const title = $("h3", panel.closest("figure")).textContent;
-    const detail = { select: selects[mark.dataset.point], title, about: mark.getAttribute("aria-label") };
+    const detail = { ...opened[mark.dataset.point], title, about: mark.getAttribute("aria-label") };
     document.dispatchEvent(new CustomEvent("pick", { detail }));
   };
   panel.tabIndex = 0;
+  panel.onfocus = () => panel.matches(":focus-visible") && point(picked);
   panel.onpointermove = (event) => {
     point(nearest(marks, event));
     panel.classList.toggle("opens", opens(near));

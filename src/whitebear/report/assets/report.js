@@ -36,32 +36,38 @@ function matching(trials, { text, ...select }) {
 
 const distinct = (trials, name) => [...new Set(trials.map((trial) => trial[name]))].filter((value) => value != null);
 const unpacked = unpack();
-const source = {
+const sourceOf = (shown) => ({
   analysed: Boolean($(".finding")),
   prompt: async (key) => (await unpacked).prompts[key],
   async choices(select) {
-    const found = matching((await unpacked).trials, select);
+    const found = matching(await shown, select);
     return Object.fromEntries(FILTERS.map((name) => [name, distinct(found, name)]));
   },
   async page(select, from) {
-    const found = matching((await unpacked).trials, select);
+    const found = matching(await shown, select);
     return { trials: found.slice(from, from + PAGE), cursor: from + PAGE < found.length ? from + PAGE : null };
   },
-  total: async (select) => matching((await unpacked).trials, select).length,
-};
+  total: async (select) => matching(await shown, select).length,
+});
+const source = sourceOf(unpacked.then(({ trials }) => trials));
 
 const drawer = $("#drawer");
-async function open({ select, title, about }) {
+async function open({ select, regraded, title, about }) {
   const { experiment, arm } = select;
   fill($("h2", drawer), title, about && el("small", about));
   Object.assign($("#widen"), { hidden: !(experiment && arm), textContent: `All arms of ${experiment}` });
   $("#widen").onclick = (event) => {
     event.preventDefault();
+    $("button", drawer).focus();
     open({ select: { experiment, current: true }, title: `All arms of ${experiment}` });
   };
   fill($(".browser", drawer));
-  if (!drawer.open) drawer.showModal();
-  await browse($(".browser", drawer), source, select);
+  if (!drawer.open) {
+    history.pushState("drawer", ""); // on a phone the drawer fills the screen, and Back is how one leaves it
+    drawer.showModal();
+  }
+  const shown = regraded && matching((await unpacked).trials, select).map((trial) => asRegraded(trial, regraded[trial.id]));
+  await browse($(".browser", drawer), shown ? sourceOf(shown) : source, select);
   const prompt = $("details", drawer);
   if (prompt) prompt.open = true;
 }
@@ -69,6 +75,8 @@ drawer.onclick = (event) => {
   if (event.target === drawer && event.clientX < drawer.offsetLeft) drawer.close();
 };
 $("button", drawer).onclick = () => drawer.close();
+drawer.onclose = () => history.state === "drawer" && !drawer.open && history.back();
+addEventListener("popstate", () => history.state === "drawer" || drawer.close());
 document.addEventListener("pick", ({ detail }) => open({ ...detail, select: { ...detail.select, current: true } }));
 for (const link of $$("[data-select]")) {
   link.onclick = (event) => {
@@ -128,9 +136,26 @@ function prompts(root, trials, tokens) {
   }
 }
 
+// The first trial of the kind that the findings count, so that it is not picked for its looks.
+function example(root, trials, tokens) {
+  const counted = matching(trials, { stage: "confirm", arm: ["concept", "matching"], injects: true, current: true });
+  const trial = counted.find((each) => each.readout === "reply") ?? counted[0];
+  if (!trial) return;
+  const prompt = promptOf(trial, tokens[trial.prompt]);
+  fill($(".asked", root), el("p", "The concept “", el("b", trial.concept), `” was injected on the shaded tokens, at layer ${trial.layer} and strength ${trial.strength}.`), prompt);
+  const graded = trial.outcome && [" Its grade: ", el("span", { className: `outcome ${trial.outcome}` }, worded(trial.outcome))];
+  fill($(".answered", root), el("p", trial.readout === "reply" ? "The model's reply." : "The probability of each answer.", graded), readingOf(trial));
+  root.hidden = false;
+  prompt.scrollTop = $(".injected", prompt).offsetTop - 30;
+}
+
 const { trials, prompts: tokens } = await unpacked;
+const SUCCESSES = { outcome: "success", injects: true };
+example($("#example"), trials, tokens);
 for (const root of $$(".ladder")) ladder(root, trials);
-for (const root of $$("#successes .browser")) await browse(root, source, { outcome: "success", injects: true });
+for (const root of $$("#successes .browser")) await browse(root, source, SUCCESSES);
 for (const root of $$("#findings .browser")) await browse(root, source, {});
 prompts($("#prompts"), trials, tokens);
+addEventListener("beforeprint", () => fill($("#printed"), matching(trials, SUCCESSES).map((trial) => card(trial, source))));
+addEventListener("afterprint", () => fill($("#printed")));
 document.body.dataset.ready = "true";

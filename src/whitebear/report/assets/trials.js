@@ -99,6 +99,13 @@ function disagreement(trial, [grader, grade]) {
   return el("p.aside", el("b", grader), theirs ? ` differs: ${theirs}` : " agrees");
 }
 
+// A reply as it counts when it is graded for other concepts. `passed` are those for which it is a success.
+const asRegraded = (trial, passed) => ({
+  ...trial,
+  ...Object.fromEntries([...FLAGS, "marks", "others", "doubtful", "check"].map((name) => [name, undefined])),
+  outcome: passed ? `passes for ${passed.join(", ")}` : "passes for no other concept",
+});
+
 // `brief` leaves out what the surroundings already say.
 function card(trial, source, brief = false) {
   const injection = trial.vector ? `layer ${trial.layer}, strength ${trial.strength}` : "nothing injected";
@@ -127,7 +134,7 @@ function card(trial, source, brief = false) {
   ];
   return el(
     "article.trial",
-    el("header", !brief && heading, trial.outcome && el("span", { className: `outcome ${trial.outcome}` }, worded(trial.outcome))),
+    el("header", !brief && heading, trial.outcome && el("span", { className: `outcome ${trial.outcome.split(" ")[0]}` }, worded(trial.outcome))),
     !brief && trial.reply === undefined && tags.length > 0 && el("p.aside", tags.join(" · ")),
     readingOf(trial),
     doubtOf(trial),
