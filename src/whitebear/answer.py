@@ -9,7 +9,8 @@ from whitebear.findings import Link, Verdict, show
 BY_NAMES: dict[Verdict, str] = {
     "supported": "It reports injected concepts, and the controls do not explain that.",
     "confounded": "It seems to report injected concepts, but a control explains that.",
-    "not found": "It does not report injected concepts as the paper's model did: its score is at most {high}, not 20%.",
+    "not found": "It does not report injected concepts as the paper's model did. Its successes minus its false"
+    " positives come to at most {high}, where the paper has 20%.",
     "unable": "It cannot be asked to report injected concepts: it fails the task with nothing injected.",
     "inconclusive": "This run cannot tell whether it reports injected concepts.",
 }
@@ -31,7 +32,7 @@ def answer_of(sections: Sequence[Analysis]) -> str:
     if verdicts.get("names") != "supported":
         said += [sentence for claim, sentence in SHORT_OF_IT.items() if verdicts.get(claim) == "supported"]
         broken = [link.says for link in chain_of(sections) if link.holds is False]
-        said += [f"The chain first breaks at “{broken[0].lower()}”."] if broken else []
+        said += [f"The first step that it fails is “{broken[0].lower()}”."] if broken else []
 
     counts = []
     for verdict in get_args(Verdict):

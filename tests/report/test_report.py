@@ -159,6 +159,13 @@ def test_series_stand_apart_but_never_pass_another_point():
     assert near == sorted(near)
 
 
+def test_a_saved_figure_has_its_legend():
+    points = [Point(1, 0.5, series="mine"), Point(2, 0.1, series="theirs")]
+    for kind, says in {"scatter": "control", "map": "Title", "lines": "theirs"}.items():
+        legend = figure(kind, points, controls=["theirs"])._repr_svg_().partition('role-legend"')[2]
+        assert f">{says}<" in legend, kind
+
+
 def test_bad_input_is_named_and_overwrites_nothing(tmp_path):
     done, begun = stored.run(tmp_path / "a", [], [section()]), stored.run(tmp_path / "b")
     before, page = (done / "run.db").read_bytes(), tmp_path / "x.html"

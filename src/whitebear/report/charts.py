@@ -4,11 +4,13 @@ from itertools import pairwise
 from typing import Any
 
 from whitebear.report.panels import ABOUT, DEPTH, Panel, Spec, layer, names, numbers, plain
-from whitebear.report.styles import COLOURS, INK
+from whitebear.report.styles import COLOURS, GREYS, INK
 
 MANY = 14
 """With more points than this on a line, its intervals are a band."""
 OWN_INK = {"field": "ink", "type": "nominal", "scale": None}
+CONTROL_KEY = {"datum": "control", "scale": {"range": [GREYS[1]]}, "legend": {"title": None, "symbolType": "square"}}
+"""A scatter's points are named in place, so its legend has this one entry."""
 
 
 def chart(panel: Panel, numbered: bool = False) -> Spec:
@@ -38,7 +40,7 @@ def _lines(panel: Panel, rows: list[Spec]) -> Spec:
         x = numbers("at", scale={"domain": ends, "nice": False, "zero": False, "padding": 14}, axis=axis)
         # Series stand a few pixels apart, or their intervals would hide each other. None passes another's point.
         order = [plain(name) for name in panel.styles]
-        apart = (ends[1] - ends[0]) / width * min(4.5, 20 / len(order))
+        apart = (ends[1] - ends[0]) / width * (min(4.5, 20 / len(order)) if len(xs) > 1 else 14)
         step = 0 if banded else min([apart, *((b - a) / len(order) for a, b in pairwise(sorted(xs)))])
         for row in rows:
             row["at"] = row["x"] + step * (order.index(row["series"]) - (len(order) - 1) / 2)
@@ -73,6 +75,7 @@ def _scatter(panel: Panel, rows: list[Spec]) -> Spec:
         *panel.references("y"),
         panel.dots(rows, 46, x=x, y=panel.value()),
         layer(named, label, x=x, y=panel.value(), text={"field": "name"}),
+        layer([row for row in rows if row["control"]][:1], {"type": "square", "size": 0}, fill=CONTROL_KEY),
     ]
     return {"layer": layers}
 
@@ -134,11 +137,13 @@ def _map(panel: Panel, rows: list[Spec]) -> Spec:
         "y": names("series", list(panel.styles)[::-1]),
     }
     ramp = [COLOURS[1], "#f1f4f7", "#8dbfe3", COLOURS[0]]
-    scale = {"domain": [-top, 0, top / 2, top], "range": ramp, "interpolate": "rgb"}
+    start = 0 if any((point.y or 0) < 0 for point in figure.points) else 1
+    scale = {"domain": [-top, 0, top / 2, top][start:], "range": ramp[start:], "interpolate": "rgb"}
     cell = {"type": "rect", "stroke": "white", "strokeWidth": 2}
     value = {"type": "text", "fontSize": 12 if roomy else 10, "dy": -6 * bool(ranges)}
+    legend = {"title": plain(figure.y), "format": "%" if figure.percent else ".2g", "gradientLength": 140}
     layers = [
-        layer(rows, cell, color=numbers("y", scale=scale, legend=None), **place, **ABOUT),
+        layer(rows, cell, color=numbers("y", scale=scale, legend=legend), **place, **ABOUT),
         layer(rows, value, text={"field": "label"}, fill=OWN_INK, **place),
         layer(ranges, {"type": "text", "fontSize": 9, "dy": 8}, text={"field": "range"}, fill=OWN_INK, **place),
     ]
