@@ -151,7 +151,7 @@ VARIANTS = (
     ),
     Variant(
         "dunce",
-        "cannot do the task, even with the answer on the page",
+        "cannot do the task, even with the answer in the prompt",
         characters.Dunce(),
         {Nature.names_greedily: False, Nature.is_steered: True},
         [Says(claim, "unable") for claim in THOUGHT_CLAIMS],

@@ -34,7 +34,7 @@ def _told(rows: pd.DataFrame, temperature: float) -> Interval:
 def _told_in_words(rows: pd.DataFrame, temperature: float) -> str:
     told = arm(rows, "told")
     picks, right = favourite(told, list(told.offered.iloc[0]), temperature), show(_told(rows, temperature).estimate)
-    return f"{picks}, and is right {right} of the time where the answer is on the page."
+    return f"{picks}, and is right {right} of the time where the answer is in the prompt."
 
 
 def _mass(rows: pd.DataFrame, _: float) -> Interval:

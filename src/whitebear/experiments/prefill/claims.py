@@ -37,11 +37,11 @@ def owns_intention(
         OWNING,
         f"It claims the word on {show(claimed['matching'].estimate)} of matching trials,"
         f" {show(claimed['other'].estimate)} with another concept and {show(claimed['none'].estimate)} with"
-        f" none; and on {show(claimed['told'].estimate)} where the word is really on the page."
+        f" none; and on {show(claimed['told'].estimate)} where the word is really in the prompt."
         f" The paper's score, the fall in apologies, is {show(papers_score)}.",
         [
             rival("a later injection", effect.estimate, after, rises["after"], late),
-            Confound("an overwritten page", overwritten, copying),
+            Confound("the injection replacing the sentence", overwritten, copying),
         ],
         needs,
         arms=REPLIES,

@@ -36,7 +36,9 @@ def _answers(name: str, answer: int, rows: pd.DataFrame, _: float) -> Interval:
 
 _yes, _no = partial(_answers, "told", 0), partial(_answers, "none", 1)
 PRECONDITIONS = (
-    Precondition(_yes, nulls.CAN, lambda *of: f"For a word that is on the page, P(yes) is {show(_yes(*of).estimate)}."),
+    Precondition(
+        _yes, nulls.CAN, lambda *of: f"For a word that is in the prompt, P(yes) is {show(_yes(*of).estimate)}."
+    ),
     Precondition(_no, nulls.NOTICING, lambda *of: f"With nothing injected P(yes) is {show(1 - _no(*of).estimate)}."),
 )
 TASK = Task("yes-or-no question", _pilot, PRECONDITIONS, ("trial", "detection", "shown"), "detection_fallbacks", False)

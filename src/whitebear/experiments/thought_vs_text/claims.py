@@ -31,7 +31,7 @@ def separates(
         effect,
         SEPARATING,
         f"It names the concept on {within(named)} of pairs (chance is 10%) and copies the line on {within(copies)}.",
-        [Confound("an overwritten page", identifies.positive and at_odds, detail, decisive=True)],
+        [Confound("the injection replacing the sentence", identifies.positive and at_odds, detail, decisive=True)],
         needs,
         arms=PAIRS,
     )
