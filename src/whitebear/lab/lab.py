@@ -23,7 +23,7 @@ from whitebear.lab.swept import Swept
 from whitebear.lab.table import table_of
 from whitebear.lab.ungraded import require_graded
 from whitebear.plan import CHOOSING_STAGES, Plan
-from whitebear.records import Cell, Job, Reply, Rubric, Trial
+from whitebear.records import CONTINUED, Cell, Job, Reply, Rubric, Trial
 from whitebear.settings.presets import Preset
 
 T = TypeVar("T")
@@ -70,8 +70,8 @@ class Lab:
         self.decisions = Decisions(bench, name, self.earlier)
         self.swept = Swept(another_cell=dict.fromkeys(pinned, "auto"))
         self._parts: Evidence = defaultdict(Part)
-        self.used: set[str] = set()
-        """The ids of the trials that it gave, the instrument's too."""
+        self.used: dict[str, str] = {}
+        """The ids of the trials that it gave, the instrument's too. A continued reply has one, by its first."""
 
     @property
     def evidence(self) -> Evidence:
@@ -164,7 +164,7 @@ class Lab:
         rows = self._table(stage, available, tags)
         if self.continues:
             rows = self._continued(stage, available, rows, tags, needed)
-        self.used.update(rows.id)
+        self.used.update((id.rstrip(CONTINUED), id) for id in rows.id)
         for arm, here in rows[["arm", *Part.COLUMNS]].groupby("arm"):
             self._parts[stage, str(arm)].add_replies(here)
         return rows

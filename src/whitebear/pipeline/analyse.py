@@ -48,7 +48,9 @@ def analyse(bench: Bench, plan: Plan, experiments: Sequence[Experiment]) -> Anal
         sizes = {claim.name: course.sizes_for(claim) for claim in course.analysis.claims}
         histories[course.lab.name] = history.after(course.lab, course.evidence, sizes, findings)
         sections.append(_section(course, findings))
-    return Analysed(replace(plan, history=histories), sections, set().union(*(each.lab.used for each in courses)))
+    return Analysed(
+        replace(plan, history=histories), sections, set().union(*(each.lab.used.values() for each in courses))
+    )
 
 
 def _standings(courses: Sequence[Course]) -> list[Standing]:
