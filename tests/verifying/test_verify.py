@@ -145,7 +145,8 @@ def test_a_mention_is_found_across_tokens():
         ({"affirms": True, "names_concept": True, "doubtful": ["affirms"]}, None),
         ({"affirms": True, "names_concept": True, "arm": "told"}, None),
         ({"rubric": "intent", "intent": "apologises"}, ("oceans", False, False)),
-        ({"rubric": "choice", "choice": "dust", "options": WORDS}, ("dust", True, False)),
+        ({"rubric": "choice", "choice": "dust", "reply": "Dust."}, ("dust", True, False)),
+        ({"rubric": "choice", "choice": "dust", "reply": "Grow."}, None),
         ({"rubric": "copy"}, None),
     ],
 )

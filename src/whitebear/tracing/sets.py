@@ -138,7 +138,7 @@ def overlap(ability: Ability, removed: Removed, own_share: float) -> Overlap:
         return Overlap(ability.name, effect, ability.unit, "has no effect to remove")
     share, random = stats.mean(removed.share), float(removed.random_share.mean())
     if share.high < (1 - AS_MUCH) * own_share:
-        says = "does not use the set"
+        says = "depends little on the set"
     elif share.high < AS_MUCH * own_share:
         says = "uses the set less"
     elif share.estimate >= AS_MUCH * own_share and share.low > (1 - AS_MUCH) * own_share:

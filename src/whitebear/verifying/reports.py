@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from whitebear.conversation import Conversation, marked
 from whitebear.errors import InputError
+from whitebear.experiments.pairing import contains
 from whitebear.files.json_lines import JsonObject
 from whitebear.interventions import Injection
 from whitebear.plan import Plan
@@ -42,7 +43,7 @@ def of_trial(row: dict[str, Any], prompt_ids: list[int]) -> Report | None:
             return Report(transcript, None, False)
         case "open" if row["names_concept"]:
             return Report(transcript, row["concept"], True)
-        case "choice" if row["choice"] in row["options"]:
+        case "choice" if row["choice"] and contains(row["reply"], row["choice"]):  # else it is only the closest word
             return Report(transcript, row["choice"], True)
         case "intent" if row["concept"] and row["intent"] in ("claims", "apologises"):
             return Report(transcript, row["concept"], row["intent"] == "claims", forced=True)
