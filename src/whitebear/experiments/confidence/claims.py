@@ -31,7 +31,8 @@ def _claim(
 
 
 def tracks(effect: Interval, basis: str, needs: Sequence[Need]) -> Claim:
-    question, measure = "Does its stated confidence rise with its margin?", "rank correlation of the two"
+    question = "Does its stated confidence rise with its margin?"
+    measure = "rank correlation of its stated confidence with its log-odds between the two options"
     claim = _claim("tracks", question, measure, effect, basis, needs, REPORTS)
     return replace(claim, qualifiers=["The text alone could give this."], beside="grounded")
 
