@@ -138,10 +138,15 @@ def answer(found: "Answer") -> None:
         _beside_control("attention to the injected tokens", found.heads, found.attention)
 
 
+def _small_share(share: float) -> str:
+    """A word's probability can grow a thousandfold and still be under 0.1%."""
+    return f"{share:.1e}" if share < 0.001 else show(share)
+
+
 def _beside_control(heading: str, names: Iterable[object], values: Sequence[Iterable[float]]) -> None:
     table = Table(heading, "injected", "nothing injected", box=None)
     for name, *shares in zip(names, *values, strict=True):
-        table.add_row(str(name), *map(show, shares))
+        table.add_row(str(name), *map(_small_share, shares))
     console.print("", table)
 
 
