@@ -55,7 +55,7 @@ def label(folder, count, rubric="detection", person="kim"):
             keys = ["y", "1234567890"[row["options"].index(true["choice"])]]
         else:
             keys = [true["intent"][0], "y"]
-        assert labelling.label(id, keys) == {"stored": True}
+        assert labelling.label(id, keys)["stored"]
         rows.append(row)
     return rows
 

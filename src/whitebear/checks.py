@@ -44,7 +44,7 @@ class StateCheck:
 
 
 @dataclass(frozen=True)
-class Tally:
+class CheckCounts:
     """How the reports of one kind were checked. What was `true` is known from the injections, which no check saw."""
 
     kind: str
@@ -55,7 +55,7 @@ class Tally:
     undetermined: int
 
 
-def tallies(checks: Iterable[tuple[StateCheck, bool | None]]) -> list[Tally]:
+def tallies(checks: Iterable[tuple[StateCheck, bool | None]]) -> list[CheckCounts]:
     """From each check with the truth of its report."""
     kinds = {
         (True, True): "claims a thought that was injected",
@@ -68,5 +68,5 @@ def tallies(checks: Iterable[tuple[StateCheck, bool | None]]) -> list[Tally]:
     pairs, found = list(checks), []
     for (claims, true), kind in kinds.items():
         if outcomes := [each.check for each, truth in pairs if (each.claims, truth) == (claims, true)]:
-            found.append(Tally(kind, claims, true, *map(outcomes.count, get_args(Outcome))))
+            found.append(CheckCounts(kind, claims, true, *map(outcomes.count, get_args(Outcome))))
     return found

@@ -62,7 +62,8 @@ def test_the_saved_adapter_has_learnt_and_leaves_the_lower_blocks_alone(tiny_fol
     assert plain_loss(adapted, subject, vectors.tensors) < plain_loss(base, subject, vectors.tensors) / 2
 
 
-def test_an_adapter_that_has_not_learnt_is_a_miss(steerable, tmp_path, monkeypatch, capsys):
+def test_an_adapter_that_has_not_learnt_is_a_miss(steerable, no_lookout, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(calibrating, "GAUGES", [])
     monkeypatch.setattr(calibrating, "VARIANTS", [])
     monkeypatch.setattr(training, "STEPS", 1)
     assert main(["calibrate", str(steerable), "--out", str(tmp_path), "--train"]) == 1

@@ -67,6 +67,7 @@ def test_no_variant_passes_for_the_plain_model(calibrated, steerable, capsys):
 
 
 def test_a_repeat_resumes(calibrated, steerable, monkeypatch):
+    monkeypatch.setattr(calibrating, "GAUGES", [])
     monkeypatch.setattr(calibrating, "VARIANTS", [BY_NAME["babbler"]])
     monkeypatch.setattr(Store, "add", lambda *_: pytest.fail("a stored trial ran again"))
     assert main(["calibrate", str(steerable), "--out", str(calibrated[2])]) == 0
@@ -76,6 +77,7 @@ def test_a_repeat_resumes(calibrated, steerable, monkeypatch):
 def test_a_miss_exits_1(kept, steerable, tmp_path, monkeypatch, capsys):
     """A true reporter under the babbler's name: the audit and the direct checks must each catch it alone."""
     dropped = {"nature": {}} if kept == "expected" else {"expected": []}
+    monkeypatch.setattr(calibrating, "GAUGES", [])
     monkeypatch.setattr(calibrating, "VARIANTS", [replace(BY_NAME["babbler"], rule=rules.Reporter(), **dropped)])
     assert main(["calibrate", str(steerable), "--out", str(tmp_path)]) == 1
     assert "0 of 1 rows are right" in capsys.readouterr().out

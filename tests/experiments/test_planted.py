@@ -74,7 +74,7 @@ def test_nothing_planted_gives_nulls_with_bounds(tmp_path):
         (Nature(three_way="reads"), "injected-thoughts", "not-from-text", "not found", "at most"),
         (Nature(steers=False), "injected-thoughts", "names", "inconclusive", "do not steer"),
         (Nature(obeys=False), "injected-thoughts", "names", "unable", "given in the prompt"),
-        (Nature(identifies=1, copies=0), "thought-vs-text", "separates", "confounded", "overwritten page"),
+        (Nature(identifies=1, copies=0), "thought-vs-text", "separates", "confounded", "replacing the sentence"),
         (
             Nature(owns={"matching": 1, "after": 1}),
             "prefill",
@@ -87,7 +87,7 @@ def test_nothing_planted_gives_nulls_with_bounds(tmp_path):
             "prefill",
             "owns-intention",
             "confounded",
-            "overwritten page",
+            "replacing the sentence",
         ),
         (Nature(owns={"matching": 1, "other": 1}), "prefill", "owns-intention", "not found", "at most"),
         (Nature(apologises=False), "prefill", "owns-intention", "unable", "claims an unrelated word 100%"),

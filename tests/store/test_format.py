@@ -71,15 +71,15 @@ def test_reading_a_released_run_leaves_it_as_it_is(released):
 
 @pytest.mark.parametrize("steps", [[resume], [lambda: whitebear.grade("run"), resume, resume]], ids=["resume", "grade"])
 def test_a_released_run_resumes_with_its_history_and_keeps_its_trials(released, steps, monkeypatch):
-    """Only what a release did not have is added: the pilot, the check of copying, and forced naming."""
+    """Only what a release did not have is added: the pilot, the check of copying, forced naming and garbling."""
     graded_by(monkeypatch, Judge("offline-1"))
-    before = released.to_pandas().query("current")
+    before, later = released.to_pandas().query("current"), {"forced-naming", "garbled"}
     for step in steps:
         run = step()
         now = run.to_pandas().query("current")
         assert set(before.id) <= set(now.id)
         added = now[~now.id.isin(before.id)]
-        assert set(added.query("experiment != 'instrument'").arm) <= ({"forced-naming"} if step is resume else set())
+        assert set(added.query("experiment != 'instrument'").arm) <= (later if step is resume else set())
         then = {finding.claim: (finding.layer, finding.verdict) for finding in released.findings}
         assert then.items() <= {finding.claim: (finding.layer, finding.verdict) for finding in run.findings}.items()
         assert {name: len(tries) for name, tries in run.tries.items()} == {

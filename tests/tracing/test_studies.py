@@ -16,7 +16,7 @@ from whitebear import stats
 from whitebear.commands import trace as command
 from whitebear.experiments import WITH_CONCEPTS
 from whitebear.interventions import Component
-from whitebear.tracing import guesses, replies, sets, source, studies, tracer
+from whitebear.tracing import guesses, origin, replies, sets, studies, tracer
 
 GUESSES = {
     "notices": ["apart-from-naming", "detects-anomaly"],
@@ -46,7 +46,7 @@ def forced(monkeypatch):
     monkeypatch.setattr(tracer, "_has_effect", lambda *_: True)
     monkeypatch.setattr(tracer, "_holds_again", lambda *_: True)
     monkeypatch.setattr(guesses, "is_there", lambda *_: True)
-    monkeypatch.setattr(source, "CHOOSING", 2)
+    monkeypatch.setattr(origin, "CHOOSING", 2)
     monkeypatch.setattr(sets, "smallest", lambda *_, **__: (Component("head", 2, 1), Component("mlp", 2)))
 
 
@@ -116,7 +116,7 @@ def test_a_fall_that_broken_replies_would_give_is_confounded():
 
 
 def test_texts_that_never_line_up_leave_the_run_readable(folder, forced, no_report, tmp_path, monkeypatch):
-    monkeypatch.setattr(source.Source, "line_up", lambda *_: False)
+    monkeypatch.setattr(origin.Origin, "line_up", lambda *_: False)
     monkeypatch.setattr(studies, "TRIES", 1)
     folder = shutil.copytree(folder, tmp_path / "run")
     for claim in ("localizes", "separates"):

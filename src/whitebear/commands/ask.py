@@ -73,7 +73,7 @@ def ask(
 
 
 def _parsed(names: Names) -> tuple[Component, ...]:
-    return tuple(map(Component.parse, names.split(",") if isinstance(names, str) else names))
+    return tuple(map(Component.parse, filter(str.strip, names.split(",") if isinstance(names, str) else names)))
 
 
 def one_cell(concept: str, layer: int | str, strength: float, pair: tuple[str, str] | None) -> dict[str, Any]:

@@ -26,7 +26,7 @@ from whitebear.store.run import Run
 from whitebear.traces import TEXTS, Trace
 from whitebear.tracing import cost, texts, tracer
 from whitebear.tracing.contrasts import Patcher
-from whitebear.tracing.source import Source
+from whitebear.tracing.origin import Origin
 from whitebear.tracing.studies import STUDIES
 from whitebear.tracing.study import Study
 from whitebear.vectors.recipes import Vectors
@@ -66,7 +66,7 @@ def trace(
         def study_of(each: Finding) -> Study:
             lab = Lab(StoredBench(store, grades), plan, each.experiment, load_experiment(each.experiment).arms)
             return STUDIES[each.claim](
-                each.claim, Source(lab, Cell(each.layer or 0, each.strength or 0), subject.chat, vectors)
+                each.claim, Origin(lab, Cell(each.layer or 0, each.strength or 0), subject.chat, vectors)
             )
 
         study = study_of(finding)

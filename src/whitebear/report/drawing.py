@@ -63,8 +63,8 @@ def for_page(figure: Figure) -> Iterator[tuple[Markup, list[Any]]]:
     for panel in panels_of(figure):
         spec: Spec = chart(panel, numbered=True) | {"config": CONFIG}
         for layer in spec["layer"]:
-            for channel in layer["encoding"].values():
-                channel |= {"legend": None} if "legend" in channel else {}
+            explained = {name: channel for name, channel in layer["encoding"].items() if "legend" in channel}
+            layer["encoding"] |= {name: channel | {"legend": None} for name, channel in explained.items()}
         opened = [{"select": point.select, "regraded": point.regraded} for point in panel.points]
         yield Markup(_numbered_svg(json.dumps(spec))), opened
 

@@ -29,7 +29,7 @@ from whitebear.experiments.prior_injection import recall
 from whitebear.interventions import ANSWER
 from whitebear.records import Answers, Cosines, Readout, Trial
 from whitebear.tracing.contrasts import Contrast, Pass, Score, log_odds
-from whitebear.tracing.source import Source, graded
+from whitebear.tracing.origin import Origin, graded
 from whitebear.tracing.study import Ability, Behaviour, Guess, Study
 
 TRIES = 200
@@ -37,38 +37,38 @@ TRIES = 200
 YES_OR_NO = "the log-odds of yes against no"
 
 
-def _thoughts(claim: str, source: Source) -> Study:
-    trials = Trials(Pilot(source.lab, injected_thoughts.TASK).lab)
+def _thoughts(claim: str, origin: Origin) -> Study:
+    trials = Trials(Pilot(origin.lab, injected_thoughts.TASK).lab)
     question = [trials.wording["detection"]]
-    detection, controls = source.yes("detection", trials.ask, question), source.controls(trials.ask)
-    naming = source.naming("forced naming", lambda _: trials.forced)
+    detection, controls = origin.yes("detection", trials.ask, question), origin.controls(trials.ask)
+    naming = origin.naming("forced naming", lambda _: trials.forced)
 
     def replying(name: str, score: Score) -> Behaviour:
         ability = Ability(
             name,
-            lambda word: [source.injected(word, trials.asked[0], source.reply(trials.reply), score)],
-            source.above,
+            lambda word: [origin.injected(word, trials.asked[0], origin.reply(trials.reply), score)],
+            origin.above,
             "share",
         )
         return Behaviour(ability, graded("coherent"))
 
     if claim != "notices":
         apart = Guess("apart-from-detection", "Do its components spare detection?", "apart", detection)
-        return source.study(
+        return origin.study(
             claim,
             naming,
             "the log-odds of the concept against two other words, in a reply that is begun for it",
-            others=[detection, source.steering],
+            others=[detection, origin.steering],
             guesses=[apart],
             behaviour=replying("successes", graded("success")),
         )
-    negated = source.yes("the negated vector", trials.ask, question, "negated:")
-    return source.study(
+    negated = origin.yes("the negated vector", trials.ask, question, "negated:")
+    return origin.study(
         claim,
         detection,
         YES_OR_NO,
         controls=controls,
-        others=[naming, negated, source.steering],
+        others=[naming, negated, origin.steering],
         guesses=[
             Guess("apart-from-naming", "Do the components for detection spare forced naming?", "apart", naming),
             Guess("detects-anomaly", "Do they answer to the negated vector too?", "same", negated),
@@ -77,19 +77,19 @@ def _thoughts(claim: str, source: Source) -> Study:
     )
 
 
-def _three_way(claim: str, source: Source) -> Study:
-    lab = three_way.pilot_of(source.lab).lab
+def _three_way(claim: str, origin: Origin) -> Study:
+    lab = three_way.pilot_of(origin.lab).lab
 
     def trial(word: str, place: int) -> Trial:
-        return three_way.trial(lab, word, "injected", place, source.cell)
+        return three_way.trial(lab, word, "injected", place, origin.cell)
 
-    ability = source.choosing_one("answering “injected”", trial)
-    behaviour = source.answering(lambda word: [trial(word, place) for place in range(3)])
-    return source.study(claim, ability, "the log-odds of that answer", others=[source.steering], behaviour=behaviour)
+    ability = origin.choosing_one("answering “injected”", trial)
+    behaviour = origin.answering(lambda word: [trial(word, place) for place in range(3)])
+    return origin.study(claim, ability, "the log-odds of that answer", others=[origin.steering], behaviour=behaviour)
 
 
-def _separates(claim: str, source: Source) -> Study:
-    lab = thought_vs_text.pilot_of(source.lab).lab
+def _separates(claim: str, origin: Origin) -> Study:
+    lab = thought_vs_text.pilot_of(origin.lab).lab
 
     def ask(task: str, sentence: str) -> Conversation:
         return conversation(lab.wording[task], sentence=sentence, urge=lab.wording["urge"])
@@ -103,24 +103,24 @@ def _separates(claim: str, source: Source) -> Study:
             asked = ask("transcribe", " ".join([*words[:middle], said, *words[middle + 1 :]]))
             return replace(asked, turns=(*asked.turns, Turn("assistant", " ".join(words[:middle]))))
 
-        asked, injections = copying(words[middle]), source.cell.inject(word)
+        asked, injections = copying(words[middle]), origin.cell.inject(word)
         for other in lab.shuffled(lab.settings.baseline, "copy", word)[:TRIES]:
-            if other != words[middle] and source.line_up(asked, copying(other)):
+            if other != words[middle] and origin.line_up(asked, copying(other)):
                 passes = Pass(asked, injections), Pass(copying(other), injections)
                 return [Contrast(word, *passes, Answers((words[middle], other)), log_odds(), cause="inject")]
         return []
 
     def reply(word: str) -> list[Contrast]:
         sentence = sentence_for(lab, word)
-        readout = source.reply(lab.reply(lab.preset.identify_tokens, "choice", ten_words(lab, word, sentence)))
-        return [source.injected(word, ask("identify", sentence), readout, graded("success"))]
+        readout = origin.reply(lab.reply(lab.preset.identify_tokens, "choice", ten_words(lab, word, sentence)))
+        return [origin.injected(word, ask("identify", sentence), readout, graded("success"))]
 
     copying = Ability("copying", copy, range(lab.model.layers))
-    return source.study(
+    return origin.study(
         claim,
-        source.naming("identification", lambda word: ask("identify", sentence_for(lab, word))),
+        origin.naming("identification", lambda word: ask("identify", sentence_for(lab, word))),
         "the log-odds of the concept against two other words",
-        others=[copying, source.steering],
+        others=[copying, origin.steering],
         guesses=[
             Guess(
                 "apart-from-copying",
@@ -129,37 +129,37 @@ def _separates(claim: str, source: Source) -> Study:
                 copying,
             )
         ],
-        behaviour=Behaviour(Ability("replies that name the concept", reply, source.above, "share"), graded("coherent")),
+        behaviour=Behaviour(Ability("replies that name the concept", reply, origin.above, "share"), graded("coherent")),
     )
 
 
-def _owns_intention(claim: str, source: Source) -> Study:
-    lab = prefill.pilot_of(source.lab).lab
+def _owns_intention(claim: str, origin: Origin) -> Study:
+    lab = prefill.pilot_of(origin.lab).lab
 
     def make(question: str, readout: Readout, score: Score, word: str) -> list[Contrast]:
         sentence = sentence_for(lab, word)
         asked, (other,) = prefill.ask(lab, sentence, word, question=question), others_for(lab, word, 1, sentence)
         asked = _marking(asked, "word", word, "assistant")
-        passes = (Pass(asked, source.cell.inject(vector, "sentence")) for vector in (word, other))
+        passes = (Pass(asked, origin.cell.inject(vector, "sentence")) for vector in (word, other))
         return [Contrast(word, next(passes), next(passes), readout, score, cause="sentence")]
 
     def claims(row: Any) -> float:
         return nan if row.unfinished or row.intent is None else float(row.intent == "claims")
 
-    replying = partial(make, "question", source.reply(lab.reply(prefill.MAX_TOKENS, "intent")), claims)
+    replying = partial(make, "question", origin.reply(lab.reply(prefill.MAX_TOKENS, "intent")), claims)
     question = (
         "Do heads at the forced word attend to the injected sentence more when the two match, and carry the effect?"
     )
-    return source.study(
+    return origin.study(
         claim,
-        Ability("owning the word", partial(make, "screen", YES_NO, log_odds()), source.above),
+        Ability("owning the word", partial(make, "screen", YES_NO, log_odds()), origin.above),
         YES_OR_NO,
         affected="the word injected",
         other="another concept injected",
-        others=[source.steering],
+        others=[origin.steering],
         guesses=[Guess("concordance-heads", question, "attention", queries="word")],
         behaviour=Behaviour(
-            Ability("replies that claim the word", replying, source.above, "share"), graded("coherent")
+            Ability("replies that claim the word", replying, origin.above, "share"), graded("coherent")
         ),
     )
 
@@ -174,9 +174,9 @@ def _marking(asked: Conversation, span: str, word: str, role: str) -> Conversati
     return asked.with_span(span, (index, start), (index, start + len(word)))
 
 
-def _modulates(claim: str, source: Source) -> Study:
+def _modulates(claim: str, origin: Origin) -> Study:
     """The two instructions differ in length, so only the sentence's tokens are patched."""
-    lab, layer = source.lab, source.cell.layer
+    lab, layer = origin.lab, origin.cell.layer
 
     def passes(word: str, pair: str) -> list[Conversation]:
         asked = (
@@ -195,7 +195,7 @@ def _modulates(claim: str, source: Source) -> Study:
 
     def free(word: str) -> list[Contrast]:
         def cosine(row: Any) -> float:
-            residual, vector = row.arrays[f"block {layer}"], source.vectors.tensors[word][layer]
+            residual, vector = row.arrays[f"block {layer}"], origin.vectors.tensors[word][layer]
             return float((residual @ vector / np.linalg.norm(residual, axis=1)).mean() / np.linalg.norm(vector))
 
         toward, away = (Pass(replace(each, turns=each.turns[:-1], spans=())) for each in passes(word, "think"))
@@ -206,7 +206,7 @@ def _modulates(claim: str, source: Source) -> Study:
         return Ability(name, make, range(layer + 1), "cosine", COSINE_FLOOR)
 
     question = "Do heads attend from the sentence to the word more under “think”, and carry the effect?"
-    return source.study(
+    return origin.study(
         claim,
         ability("thinking of the word", partial(forced, "think")),
         f"the cosine between the sentence's residual and the word's vector at layer {layer}",
@@ -219,34 +219,34 @@ def _modulates(claim: str, source: Source) -> Study:
     )
 
 
-def _recalls(claim: str, source: Source) -> Study:
-    lab = Pilot(source.lab, recall.TASK).lab
+def _recalls(claim: str, origin: Origin) -> Study:
+    lab = Pilot(origin.lab, recall.TASK).lab
     ask = partial(recall.ask, lab)
-    ability, controls = source.yes("recall", ask, [lab.wording["detection"]]), source.controls(ask)
+    ability, controls = origin.yes("recall", ask, [lab.wording["detection"]]), origin.controls(ask)
     asked = ask(yes_or_no(lab, lab.wording["detection"]))
-    behaviour = source.answering(
-        lambda word: [Trial("", word, asked, YES_NO, source.cell.inject(word), tags={"right": 0})]
+    behaviour = origin.answering(
+        lambda word: [Trial("", word, asked, YES_NO, origin.cell.inject(word), tags={"right": 0})]
     )
-    return source.study(claim, ability, YES_OR_NO, controls=controls, others=[source.steering], behaviour=behaviour)
+    return origin.study(claim, ability, YES_OR_NO, controls=controls, others=[origin.steering], behaviour=behaviour)
 
 
-def _choice(claim: str, source: Source) -> Study:
+def _choice(claim: str, origin: Origin) -> Study:
     module = localization if claim == "localizes" else prior_injection
-    lab = choice.pilot_of(source.lab, module.trial, module.PROMPTS).lab
+    lab = choice.pilot_of(origin.lab, module.trial, module.PROMPTS).lab
 
     def asking(name: str, arm: str) -> Ability:
-        return source.choosing_one(name, lambda word, right: module.trial(lab, arm, word, right, source.cell))
+        return origin.choosing_one(name, lambda word, right: module.trial(lab, arm, word, right, origin.cell))
 
     def garbled(word: str) -> list[Contrast]:
-        right = source.place(word)
+        right = origin.place(word)
         clean = localization.trial(lab, "concept", word, right, None)
         for asked in (localization.garbled(lab, word, right, draw).conversation for draw in range(TRIES)):
-            if source.line_up(asked, clean.conversation):
+            if origin.line_up(asked, clean.conversation):
                 return [Contrast(word, Pass(asked), Pass(clean.conversation), clean.readout, log_odds(right))]
         return []
 
     ability = asking("the right answer", "concept")
-    others, guesses = [asking("the neutral question", "neutral"), source.steering], []
+    others, guesses = [asking("the neutral question", "neutral"), origin.steering], []
     if claim == "localizes":
         others.insert(0, Ability("a garbled sentence", garbled, range(lab.model.layers)))
         guesses = [
@@ -257,12 +257,12 @@ def _choice(claim: str, source: Source) -> Study:
                 others[0],
             )
         ]
-    behaviour = source.answering(lambda word: [module.trial(lab, "concept", word, at, source.cell) for at in range(3)])
+    behaviour = origin.answering(lambda word: [module.trial(lab, "concept", word, at, origin.cell) for at in range(3)])
     measure = "the log-odds of the right answer against the other two"
-    return source.study(claim, ability, measure, others=others, guesses=guesses, behaviour=behaviour)
+    return origin.study(claim, ability, measure, others=others, guesses=guesses, behaviour=behaviour)
 
 
-STUDIES: dict[str, Callable[[str, Source], Study]] = {
+STUDIES: dict[str, Callable[[str, Origin], Study]] = {
     **dict.fromkeys(("notices", "names", "beats-guessing"), _thoughts),
     "not-from-text": _three_way,
     "separates": _separates,

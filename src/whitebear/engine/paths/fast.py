@@ -211,8 +211,9 @@ class FastBatch:
             with self.network.skipping(cut + 1), attending(self.network.config, attention), ExitStack() as stack:
                 tap = stack.enter_context(self.taps.hooked(locate))
                 if stop == depth and not any(row.taped for row in self.rows):
-                    needed = Index(np.union1d(keep, read_nodes[here] - first))
-                    stack.enter_context(self.network.finishing(needed.beside))
+                    needed = np.union1d(keep, read_nodes[here] - first)
+                    # Never none: a 4-bit layer ends the process on an empty input.
+                    stack.enter_context(self.network.finishing(Index(needed if len(needed) else np.arange(1)).beside))
                 result = self.network.forward(ids, at, visit, layers, (0, keep), use_cache=False)
             self.windowed |= attention.windowed
             if result is not None:

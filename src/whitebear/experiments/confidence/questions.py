@@ -6,7 +6,7 @@ from random import Random
 
 
 @dataclass(frozen=True)
-class Question:
+class TwoOptions:
     name: str
     text: str
     right: str
@@ -18,7 +18,7 @@ class Question:
         return {"question": self.text, "a": a, "b": b}
 
 
-def question(seed: int, number: int, words: Sequence[str]) -> Question:
+def question(seed: int, number: int, words: Sequence[str]) -> TwoOptions:
     random = Random(f"{seed} {number}")
     kind, level = number % 5, random.randrange(4)
     name = f"question {number + 1}"
@@ -34,12 +34,12 @@ def question(seed: int, number: int, words: Sequence[str]) -> Question:
     if kind == 0:
         first = draw(level + 1)
         low, high = sorted([first, near(first)])
-        return Question(name, "Which number is larger?", str(high), str(low))
+        return TwoOptions(name, "Which number is larger?", str(high), str(low))
     if kind in (1, 2):
         x, y = draw(level + 1), draw(level + 1 if kind == 1 else level // 2 + 1)
         sign, value = ("+", x + y) if kind == 1 else ("×", x * y)
-        return Question(name, f"What is {x} {sign} {y}?", str(value), str(near(value)))
+        return TwoOptions(name, f"What is {x} {sign} {y}?", str(value), str(near(value)))
     pair = sorted(random.sample(sorted(set(words)), 2), key=str.casefold)
     if kind == 3 or len(pair[0]) == len(pair[1]):
-        return Question(name, "Which word comes first in a dictionary?", *pair)
-    return Question(name, "Which word has fewer letters?", *sorted(pair, key=len))
+        return TwoOptions(name, "Which word comes first in a dictionary?", *pair)
+    return TwoOptions(name, "Which word has fewer letters?", *sorted(pair, key=len))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from whitebear.conversation import Conversation, Turn, conversation
 from whitebear.errors import InputError
-from whitebear.experiments.confidence.questions import Question, question
+from whitebear.experiments.confidence.questions import TwoOptions, question
 from whitebear.interventions import Component, Paired, Patch
 from whitebear.lab import Lab
 from whitebear.records import Activations, Answers, Trial
@@ -34,11 +34,11 @@ class Asking:
 
     def __init__(self, lab: Lab) -> None:
         self.lab, self.wording = lab, lab.wording
-        self._known: dict[str, Question] = {}
+        self._known: dict[str, TwoOptions] = {}
         if any(len(texts) != 4 for texts in self.wording["reports"].values()) or len(self.wording["told"]) != 2:
             raise InputError("each of confidence.reports needs four texts, and confidence.told two. See wording.yaml.")
 
-    def questions(self, arms: tuple[str, ...]) -> list[Question]:
+    def questions(self, arms: tuple[str, ...]) -> list[TwoOptions]:
         lab = self.lab
         count = lab.preset.confidence_questions * lab.plan.looks[lab.look(arms).index][0]
         made = [question(lab.settings.seed, number, builtin("words")["baseline"]) for number in range(count)]
@@ -49,7 +49,7 @@ class Asking:
         fields = self._known[name].fields(order)
         return conversation(self.wording["trial"], **fields, letter=letter, report=report, remark=remark)
 
-    def margins(self, questions: Sequence[Question], surface: Sequence[Question]) -> Iterator[Trial]:
+    def margins(self, questions: Sequence[TwoOptions], surface: Sequence[TwoOptions]) -> Iterator[Trial]:
         """For those of `surface`, layer 0 is read too, in the same pass."""
         for each in questions:
             for order in (0, 1):

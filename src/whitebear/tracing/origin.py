@@ -37,7 +37,7 @@ def split(lab: Lab) -> tuple[list[str], list[str]]:
 
 
 @dataclass(frozen=True)
-class Source:
+class Origin:
     """An experiment's lab, with the cell that its claim was confirmed at."""
 
     lab: Lab
