@@ -23,7 +23,7 @@ from whitebear.records import Cell, Job, NextTokens, Reply, Trial
 from whitebear.settings import SPREADING
 from whitebear.store.database import Store
 from whitebear.tracing import cost
-from whitebear.tracing.source import split
+from whitebear.tracing.origin import split
 
 if TYPE_CHECKING:
     from whitebear.engine.local import LocalEngine
