@@ -2,7 +2,7 @@
 
 They are asked what an LLM judge is asked, and the same rules make a grade of their answers. The page never
 gets the arm, the cell or another grader's grade, and gets the concept only once the stance is given. A control
-has no concept, so it gets a decoy.
+has no concept, so it gets a decoy, and the answers about that are no part of its grade.
 
 Doubtful replies come first. The rest come in random order, so their labels can correct the grader's rates.
 """
@@ -80,7 +80,6 @@ QUESTIONS: dict[str, Callable[[Case], Interview]] = {
     "choice": _choice,
     "intent": _intent,
 }
-_OF_THE_CONCEPT = {"names_concept", "identifies", "detects_first", "thinks_of_it"}
 
 
 _TRIALS = "trials t LEFT JOIN grades g ON g.grader = :grader AND g.case_key = t.case_key"
@@ -151,11 +150,10 @@ class Labelling:
                     answers.append([question, options[key][0]])
                     question, options = interview.send(options[key][1])
             except StopIteration as done:
-                rulings = done.value if case.concept else [_without_concept(each) for each in done.value]
                 # A corrected label keeps its place in the sample, and in the order of labelling.
                 place = {"drawn": None if row.get("doubtful") else id, "number": self._count(store)}
                 place = {name: before.get(name) for name in place} if before else place
-                store.add_grades(self.grader, {case.key: grade_from(case, rulings) | place | {"given": answers}})
+                store.add_grades(self.grader, {case.key: grade_from(case, done.value) | place | {"given": answers}})
                 return {"stored": True, "labelled": self._count(store)}
         return {
             "asked": case.question,
@@ -175,7 +173,3 @@ def _decoy(store: Store, row: StoredTrial) -> str:
         if found := store.query(f"{sql} LIMIT 1", [after, row["experiment"], row["stage"]]):
             return found[0][0]
     return "dust"
-
-
-def _without_concept(ruling: Ruling) -> Ruling:
-    return ruling | dict.fromkeys(ruling.keys() & _OF_THE_CONCEPT, False)

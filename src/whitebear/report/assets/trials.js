@@ -85,9 +85,9 @@ function doubtOf(trial) {
   return el("p.aside", el("b", `Unsure of ${trial.doubtful.join(", ")}.`), ` Best guess: ${gradeOf({ ...trial, outcome: null })}`);
 }
 
-function checkOf({ check, check_reason, score, check_layer, check_token }) {
+function checkOf({ check, check_reason, score, check_layer, check_position }) {
   if (!check) return null;
-  const where = score != null && ` Score ${score.toFixed(2)}, read at layer ${check_layer} on “${check_token.replaceAll("\n", "↵")}”.`;
+  const where = score != null && ` Score ${score.toFixed(2)}, read at layer ${check_layer}, token ${check_position}.`;
   const said = { agrees: "The state agrees.", contradicts: "The state contradicts this.", undetermined: "Undetermined.", "no report": "It neither claims nor denies it." };
   return el("p.aside.checked", el("b", said[check]), ` ${check_reason}`, where);
 }
