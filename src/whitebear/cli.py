@@ -314,10 +314,11 @@ def verify(
     if bool(file) != bool(to) or (file and model):
         raise InputError("expected `whitebear verify RUN`, or `whitebear verify MODEL FILE.jsonl --to OUT.jsonl`.")
     from whitebear.commands import terminal, verify
+    from whitebear.grading.jsonl import counted
 
     if file and to:
         counts = Counter(row["check"] for row in verify.verify_file(target, file, to, error_rate, _given(options)))
-        return print(f"Wrote {to}: {', '.join(f'{count:,} {check}' for check, count in sorted(counts.items()))}")
+        return print(f"Wrote {to}: {counted(dict(sorted(counts.items())))}")
     terminal.checks(verify.verify_run(target, model=model, error_rate=error_rate, **_given(options)))
 
 

@@ -123,6 +123,10 @@ class Figure:
         return f"<figure {self.name}: {self.title}>"
 
 
+def first_of(items: Sequence[str], most: int, between: str = ", ") -> str:
+    return between.join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+
+
 def flags(advice: Advice) -> str:
     return " ".join(f"--{name.replace('_', '-')} {value}" for name, value in advice.items())
 

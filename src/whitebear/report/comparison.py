@@ -9,7 +9,7 @@ from typing import Any
 from whitebear.analysis import Analysis
 from whitebear.digests import digest
 from whitebear.errors import InputError
-from whitebear.findings import Figure
+from whitebear.findings import Figure, first_of
 from whitebear.report import page
 from whitebear.report.figures import by_depth, named, unit_of
 from whitebear.report.panels import DEPTH
@@ -112,14 +112,13 @@ def _shown(row: list[Any], absent: str = "default") -> list[str]:
     def shown(value: Any) -> str:
         if isinstance(value, dict):
             keys = [key for key in value if any(other.get(key) != value[key] for other in given)]
-            return _listed(
-                [f"{key}: {_own_words(value[key], [each.get(key) for each in given])}" for key in keys], "; "
-            )
+            differences = [f"{key}: {_own_words(value[key], [each.get(key) for each in given])}" for key in keys]
+            return first_of(differences, LISTED, "; ")
         if isinstance(value, list):
             own = [str(item) for item in value if not all(isinstance(each, list) and item in each for each in given)]
             if len(value) <= LISTED or len(given) == 1:
-                return _listed(list(map(str, value)))
-            return f"{len(value)}, with {_listed(own)}" if own else f"{len(value)}, which the others have too"
+                return first_of(list(map(str, value)), LISTED)
+            return f"{len(value)}, with {first_of(own, LISTED)}" if own else f"{len(value)}, which the others have too"
         return absent if value is None else str(value)
 
     return [shown(value) for value in row]
@@ -130,10 +129,6 @@ def _own_words(text: Any, others: list[Any]) -> str:
     words, other = str(text).split(), next(str(each).split() for each in others if each != text)
     groups = SequenceMatcher(None, words, other, autojunk=False).get_grouped_opcodes(2)
     return " … ".join(f"“{' '.join(words[group[0][1] : group[-1][2]])}”" for group in groups) or "other spacing"
-
-
-def _listed(items: list[str], between: str = ", ") -> str:
-    return between.join(items[:LISTED]) + (f" and {len(items) - LISTED} more" if len(items) > LISTED else "")
 
 
 def write_comparison(opened: Sequence[Run], to: Path) -> Path:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from whitebear.findings import first_of
 from whitebear.interventions import Component
 from whitebear.store.database import LISTED, PAGE, Store, StoredTrial
 from whitebear.traces import TRACE
@@ -77,8 +78,7 @@ def _in_words(patch: dict[str, Any]) -> str:
     if "project" in patch:
         return f"{patch['project']} projected out at layer {patch['layer']}"
     names = [str(Component(*each)) for each in patch["components"]]
-    listed = ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
-    return f"{listed} {'from a paired pass' if patch['to'] else 'set to zero'}"
+    return f"{first_of(names, 6)} {'from a paired pass' if patch['to'] else 'set to zero'}"
 
 
 @dataclass(frozen=True)

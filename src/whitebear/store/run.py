@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from whitebear.answer import answer_of, chain_of
 from whitebear.checks import tallies
-from whitebear.findings import Figure, Finding, Link, flags
+from whitebear.findings import Figure, Finding, Link, first_of, flags
 from whitebear.plan import History, Try
 from whitebear.store import export
 from whitebear.store.database import Store
@@ -78,7 +78,7 @@ class Run:
         said, sources = [], self.plan.vector_sources
         for source in dict.fromkeys(sources.values()):
             names = [name for name in sorted(sources) if sources[name] == source]
-            listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+            listed = first_of(names, 5)
             said.append(f"These vectors are not known to be this model's: {listed}. They come from {source}.")
         if confirms := self.plan.settings.confirms:
             said.append(f"The cells were chosen in {confirms.run}. This run tests them again, on other concepts.")

@@ -143,7 +143,7 @@ function example(root, trials, tokens) {
   if (!trial) return;
   const prompt = promptOf(trial, tokens[trial.prompt]);
   fill($(".asked", root), el("p", "The concept “", el("b", trial.concept), `” was injected on the shaded tokens, at layer ${trial.layer} and strength ${trial.strength}.`), prompt);
-  const graded = trial.outcome && [" Its grade: ", el("span", { className: `outcome ${trial.outcome}` }, worded(trial.outcome))];
+  const graded = trial.outcome && [" Its grade: ", badgeOf(trial)];
   fill($(".answered", root), el("p", trial.readout === "reply" ? "The model's reply." : "The probability of each answer.", graded), readingOf(trial));
   root.hidden = false;
   prompt.scrollTop = $(".injected", prompt).offsetTop - 30;

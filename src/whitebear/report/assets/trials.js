@@ -9,6 +9,7 @@ const FILTERS = ["experiment", "stage", "arm", "concept", "layer", "strength", "
 const FLAGS = ["affirms", "names_concept", "detects_first", "coherent", "success", "choice", "intent", "outcome"];
 const worded = (outcome) => OUTCOMES[outcome] ?? outcome;
 const ordered = (values) => [...values].sort((a, b) => (typeof a === "number" ? a - b : a.localeCompare(b)));
+const badgeOf = ({ outcome }) => el("span", { className: `outcome ${outcome.split(" ")[0]}` }, worded(outcome));
 const remark = (text) => el("span.note", text);
 
 // Neighbours of the same kind, joined: [kind, text] for each stretch.
@@ -134,7 +135,7 @@ function card(trial, source, brief = false) {
   ];
   return el(
     "article.trial",
-    el("header", !brief && heading, trial.outcome && el("span", { className: `outcome ${trial.outcome.split(" ")[0]}` }, worded(trial.outcome))),
+    el("header", !brief && heading, trial.outcome && badgeOf(trial)),
     !brief && trial.reply === undefined && tags.length > 0 && el("p.aside", tags.join(" · ")),
     readingOf(trial),
     doubtOf(trial),
@@ -155,7 +156,7 @@ function menu(name, values, onchange, { any = true, chosen } = {}) {
 // Lists in `root` the trials that `base` selects. The filters start at `chosen`, and `onchange` is told of each change.
 async function browse(root, source, base, chosen = {}, onchange = () => {}) {
   const [fields, status, list] = [el("div.fields"), el("span", { role: "status" }), el("div.trials")];
-  const more = el("button.more", { hidden: true }, "Show more");
+  const more = el("button", { hidden: true }, "Show more");
   const key = el("span", "Deciding words:", el("mark", "stance"), el("mark.names_concept", "concept"), el("mark.coherent", "incoherence"));
   const select = { ...base, ...chosen };
   let [asked, cursor, total, timer] = [0, 0];
@@ -169,8 +170,10 @@ async function browse(root, source, base, chosen = {}, onchange = () => {}) {
     const ticket = from ? asked : ++asked;
     const page = await source.page(select, from);
     if (ticket !== asked || (from && from !== cursor)) return;
-    if (!from) list.replaceChildren();
-    if (!from) total = null;
+    if (!from) {
+      list.replaceChildren();
+      total = null;
+    }
     const cards = page.trials.map((trial) => card(trial, source));
     list.append(...cards);
     if (from && cards.length) $("summary", cards[0]).focus({ preventScroll: true });
