@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 import tiny
+from playwright.sync_api import expect
 
 import whitebear
 from whitebear import stats
@@ -66,6 +67,26 @@ def test_a_claim_is_traced_to_its_guess_and_its_trials_replay(claim, folder, for
         assert row["reply_logprob"] == pytest.approx(
             hooks.reply_logprob(model, row, vectors, row["reply_ids"]), abs=1e-3
         )
+
+
+def test_the_bars_of_its_replies_open_those_replies_and_no_other_list_has_them(page, folder, forced, tmp_path):
+    folder = shutil.copytree(folder, tmp_path / "run")
+    found = whitebear.trace(folder, "notices", quiet=True)
+    table = whitebear.Run(folder).to_pandas()
+    sampled = table[(table.experiment == "trace") & table.reply.notna()]
+    page.goto((folder / "report.html").as_uri())
+    page.wait_for_selector("body[data-ready]")
+    for index, arm in enumerate(("affected", "removed", "removed-random", "other")):
+        page.click(f"#figure-trace-notices-replies [data-point='{index}']")
+        own = sampled[sampled.arm == arm]
+        assert len(own) == next(each for each in found.figures if each.name == "replies").points[index].n
+        expect(page.locator("#drawer [role=status]")).to_contain_text(f"{len(own)} trials")
+        expect(page.locator("#drawer .trial").first).to_contain_text(f"replies / {arm}")
+        expect(page.locator("#drawer .reply").first).to_contain_text(own.reply.iloc[0].strip())
+        page.keyboard.press("Escape")
+        page.wait_for_function("() => history.state === null")
+    page.click("text=All trials")
+    expect(page.locator("#drawer [role=status]")).to_have_text(f"30 of {(table.experiment != 'trace').sum():,} trials")
 
 
 def test_a_second_claim_is_set_beside_the_first_and_a_changed_cell_is_stated(folder, forced, tmp_path):

@@ -33,7 +33,9 @@ def write_single(run: Run, to: str | Path | None = None) -> Path:
     with Store(run.folder) as store:
         others = [name for name in store.graders() if name != run.grader]
         agreed = agreements(store, [run.grader, *others])
-        trials = held(store, {id for pair in agreed for id in pair.listed}, others)
+        points = [point for trace in run.traces.values() for figure in trace.figures for point in figure.points]
+        traced = [id for point in points for id in point.select.get("id", ())]
+        trials = held(store, {id for pair in agreed for id in pair.listed}, others, traced)
         labels = labels_of(store)
         unused_labels = bool(labels and run.sections) and digest(labels) != store.get("labels")
     settings = {key: value for key, value in run.settings.items() if value is not None and key not in PRIVATE}

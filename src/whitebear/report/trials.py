@@ -99,38 +99,27 @@ class Held:
     doubtful: int
 
 
-def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
-    """All trials, or a sample that thins the largest cells first. It keeps every success, and `wanted`."""
+def held(store: Store, wanted: Collection[str], others: Sequence[str], traced: Sequence[str] = ()) -> Held:
+    """All trials, or a sample that thins the largest cells first. It keeps every success, and `wanted`.
+
+    Of a trace's trials it has only those that are `traced`, and counts none.
+    """
     until = last_seq(store)
     sizes = Counter(entry.group for entry in scan(store, 0, until, OF_EXPERIMENTS))
     quota, outcomes = _quota(list(sizes.values())), Counter[tuple[str | None, bool]]()
-    chunks, page, seen, count = [], list[Entry](), set[str](), 0
-    analysed, superseded = bool(store.get("finished")), 0
-
-    def flush() -> None:
-        trials = cards(store, page, others)
-        prompts = {key: store.prompt(key)["tokens"] for key in {card["prompt"] for card in trials} - seen}
-        seen.update(prompts)
-        fields = dict.fromkeys(name for card in trials for name in card)
-        columns = {name: [card.get(name) for card in trials] for name in fields}
-        text = json.dumps({"columns": columns, "prompts": prompts}, separators=(",", ":"), sort_keys=True)
-        chunks.append(base64.b64encode(zlib.compress(text.encode())).decode())
-        page.clear()
-
+    analysed, superseded, kept = bool(store.get("finished")), 0, []
     for entry in scan(store, 0, until, OF_EXPERIMENTS):
         stale = analysed and not entry.current
         superseded += stale
         outcomes[entry.outcome, entry.injected] += entry.outcome == "success" or not stale
         drawn = zlib.crc32(entry.id.encode()) / 2**32 < quota / sizes[entry.group]
         if drawn or entry.outcome == "success" or entry.id in wanted:
-            page.append(entry)
-            count += 1
-            if len(page) == PAGE:
-                flush()
-    flush()
+            kept.append(entry)
+    listed = "t.id IN (SELECT value FROM json_each(?))"
+    of_traces = scan(store, 0, until, listed, [json.dumps(traced)]) if traced else ()
     return Held(
-        chunks=chunks,
-        count=count,
+        chunks=list(_chunks(store, [*kept, *of_traces], others)),
+        count=len(kept),
         total=sizes.total(),
         superseded=superseded,
         successes=outcomes["success", True],
@@ -139,6 +128,18 @@ def held(store: Store, wanted: Collection[str], others: Sequence[str]) -> Held:
         ungraded=outcomes["ungraded", True] + outcomes["ungraded", False],
         doubtful=outcomes["doubtful", True] + outcomes["doubtful", False],
     )
+
+
+def _chunks(store: Store, entries: Sequence[Entry], others: Sequence[str]) -> Iterator[str]:
+    seen = set[str]()
+    for start in range(0, len(entries), PAGE):
+        trials = cards(store, entries[start : start + PAGE], others)
+        prompts = {key: store.prompt(key)["tokens"] for key in {card["prompt"] for card in trials} - seen}
+        seen.update(prompts)
+        fields = dict.fromkeys(name for card in trials for name in card)
+        columns = {name: [card.get(name) for card in trials] for name in fields}
+        text = json.dumps({"columns": columns, "prompts": prompts}, separators=(",", ":"), sort_keys=True)
+        yield base64.b64encode(zlib.compress(text.encode())).decode()
 
 
 def _quota(sizes: list[int]) -> float:

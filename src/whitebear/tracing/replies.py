@@ -9,7 +9,7 @@ from whitebear import stats
 from whitebear.claims import AS_MUCH, Claim, Confound, Need, rival
 from whitebear.findings import Point, show
 from whitebear.stats import Interval
-from whitebear.traces import Sample
+from whitebear.traces import TRACE, Sample
 from whitebear.tracing.contrasts import Contrast, Patcher
 from whitebear.tracing.sets import Chosen
 from whitebear.tracing.study import Behaviour, Study
@@ -76,9 +76,11 @@ def sample(patcher: Patcher, study: Study, behaviour: Behaviour, chosen: Chosen)
         [Need(effect.positive, "These replies show no behaviour that could fall.", unable=True)],
         unit="share" if is_rate else "cosine",
     )
-    points = [
-        Point(arm, found.estimate, found.low, found.high, n=len(scores)) for arm in arms for found in [level(arm)]
-    ]
+    points = []
+    for arm, make in arms.items():
+        found, ids = level(arm), list(dict.fromkeys(row.id for row in patcher.rows(list(map(make, contrasts)))))
+        select = {"experiment": TRACE, "id": ids}
+        points.append(Point(arm, found.estimate, found.low, found.high, n=len(ids), select=select))
     shown = [arms[arm] for arm in (study.affected, RESET, study.other)]
     samples = [
         Sample(each.concept, *(row.reply for row in patcher.rows([make(each) for make in shown])))

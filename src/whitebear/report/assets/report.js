@@ -1,5 +1,6 @@
 // The report's own trials: unpacked after the page has shown, and then listed, laddered and opened from figures.
 const PAGE = 30;
+const isTraced = ({ experiment }) => experiment === "trace";
 
 async function unpack() {
   const chunks = await Promise.all($$(".chunk").map(({ textContent: text }) => {
@@ -11,16 +12,18 @@ async function unpack() {
     }
     return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
   }));
-  const trials = chunks.flatMap(({ columns }) => {
+  const cards = chunks.flatMap(({ columns }) => {
     // Copies of one blank card share their layout, which is several times faster than adding fields to each.
     const blank = Object.fromEntries(Object.keys(columns).map((name) => [name, undefined]));
-    const cards = (columns.id ?? []).map(() => ({ ...blank }));
+    const own = (columns.id ?? []).map(() => ({ ...blank }));
     for (const [name, values] of Object.entries(columns)) {
-      for (let i = 0; i < values.length; i++) if (values[i] !== null) cards[i][name] = values[i];
+      for (let i = 0; i < values.length; i++) if (values[i] !== null) own[i][name] = values[i];
     }
-    return cards;
+    return own;
   });
-  return { trials, prompts: Object.assign({}, ...chunks.map((chunk) => chunk.prompts)) };
+  // A trace's replies are patched, so they open from its figure and are in no list of the experiments' trials.
+  const [trials, traced] = [cards.filter((trial) => !isTraced(trial)), cards.filter(isTraced)];
+  return { trials, traced, prompts: Object.assign({}, ...chunks.map((chunk) => chunk.prompts)) };
 }
 
 // As in findings.Point.select: a field or a tag, to a value or a list of values. `text` searches the reply.
@@ -50,6 +53,7 @@ const sourceOf = (shown) => ({
   total: async (select) => matching(await shown, select).length,
 });
 const source = sourceOf(unpacked.then(({ trials }) => trials));
+const traces = { ...sourceOf(unpacked.then(({ traced }) => traced)), analysed: false };
 
 const drawer = $("#drawer");
 async function open({ select, regraded, title, about }) {
@@ -67,7 +71,7 @@ async function open({ select, regraded, title, about }) {
     drawer.showModal();
   }
   const shown = regraded && matching((await unpacked).trials, select).map((trial) => asRegraded(trial, regraded[trial.id]));
-  await browse($(".browser", drawer), shown ? sourceOf(shown) : source, select);
+  await browse($(".browser", drawer), shown ? sourceOf(shown) : isTraced(select) ? traces : source, select);
   const prompt = $("details", drawer);
   if (prompt) prompt.open = true;
 }
@@ -77,7 +81,7 @@ drawer.onclick = (event) => {
 $("button", drawer).onclick = () => drawer.close();
 drawer.onclose = () => history.state === "drawer" && !drawer.open && history.back();
 addEventListener("popstate", () => history.state === "drawer" || drawer.close());
-document.addEventListener("pick", ({ detail }) => open({ ...detail, select: { ...detail.select, current: true } }));
+document.addEventListener("pick", ({ detail }) => open(isTraced(detail.select) ? detail : { ...detail, select: { ...detail.select, current: true } }));
 for (const link of $$("[data-select]")) {
   link.onclick = (event) => {
     event.preventDefault();

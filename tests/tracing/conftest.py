@@ -1,0 +1,1 @@
+from pages import chromium, page  # noqa: F401
