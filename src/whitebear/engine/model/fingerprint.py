@@ -54,7 +54,8 @@ def tokenizer_digest(tokenizer: Any) -> str:
     tables = json.loads(tokenizer.backend_tokenizer.to_str())["model"]
     added = {id: [token.content, token.special] for id, token in tokenizer.added_tokens_decoder.items()}
     ids = tokenizer(TEXT)["input_ids"]
-    return digest(tables["vocab"], tables.get("merges"), added, tokenizer.eos_token_id, ids, tokenizer.decode(ids))
+    text = tokenizer.decode(ids, clean_up_tokenization_spaces=False)
+    return digest(tables["vocab"], tables.get("merges"), added, tokenizer.eos_token_id, ids, text)
 
 
 def on_hand(model: nn.Module, tensors: Iterable[tuple[str, Tensor]]) -> Iterator[tuple[str, Tensor]]:
