@@ -53,6 +53,8 @@ def judged(claims: Sequence[tuple[Claim, Circumstances]]) -> list[Judgement]:
         said = [found[index].reason]
         if claim.effect.measured:
             said.append(claim.basis)
+        if found[index].verdict == "not found":
+            said.append(how.covers)
         if claim.seen:
             said += claim.qualifiers
         if claim.seen and claim.beside:
@@ -89,7 +91,7 @@ def _judge(claim: Claim, how: Circumstances, p: float, family: int) -> Judgement
         return Judgement("inconclusive", f"{reused} Choose on `lab.choosing`, and judge on `lab.confirming`.")
     if found := [c for c in claim.confounds if c.explains and (claim.seen or c.decisive)]:
         wants = [c.arms or claim.arms for c in found] if all(c.provisional for c in found) else []
-        return Judgement("confounded", " ".join(f"By {c.name}: {c.detail}." for c in found), wants)
+        return Judgement("confounded", " ".join(f"It is explained by {c.name}: {c.detail}." for c in found), wants)
     if not claim.seen:
         return _for_no_effect(claim, how)
     judgement = _for_an_effect(claim, how, p, family)
@@ -125,7 +127,7 @@ def _for_an_effect(claim: Claim, how: Circumstances, p: float, family: int) -> J
     if how.holds:
         holds = how.holds
     elif how.choosing and claim.effect.concepts:
-        holds = "It holds on concepts that did not choose the cell."
+        holds = "It holds on concepts that had no part in choosing the cell."
     elif how.frozen:
         holds = "It holds at a cell that was fixed beforehand."
     else:
@@ -133,7 +135,9 @@ def _for_an_effect(claim: Claim, how: Circumstances, p: float, family: int) -> J
     ruled_out = dict.fromkeys(c.name for c in claim.confounds)
     if not ruled_out.keys() - {GRADER_ERROR}:
         holds += "" if claim.beside or how.holds else " No control was set against it."
-    return Judgement("supported", f"{holds} Ruled out: {', '.join(ruled_out)}." if ruled_out else holds)
+    return Judgement(
+        "supported", f"{holds} Other explanations that are ruled out: {', '.join(ruled_out)}." if ruled_out else holds
+    )
 
 
 def _for_no_effect(claim: Claim, how: Circumstances) -> Judgement:
@@ -142,7 +146,7 @@ def _for_no_effect(claim: Claim, how: Circumstances) -> Judgement:
         wants = [claim.arms] if _is_promising(claim) or all(need.with_more_trials for need in unmet) else []
         if unable := _causes([need for need in unmet if need.unable]):
             return Judgement("unable", unable, wants)
-        reason = f"{_causes(unmet)} No rise{floor} shows, but this run cannot rule one out."
+        reason = f"{_causes(unmet)} No effect{floor} shows, but this run cannot rule one out."
         return Judgement("inconclusive", reason, wants, *_advice(unmet))
 
     estimate, (_, bound) = claim.effect.estimate, claim.effect.at(ALPHA / how.tries)
@@ -160,9 +164,7 @@ def _for_no_effect(claim: Claim, how: Circumstances) -> Judgement:
         return Judgement("inconclusive", reason, [claim.arms])
     if claim.worth <= 0:
         return Judgement("not found", f"The whole interval is below zero: at most {high}{tries}.")
-    return Judgement(
-        "not found", f"The effect is at most {high}{tries}, below the {worth} that would count. {how.covers}".strip()
-    )
+    return Judgement("not found", f"The effect is at most {high}{tries}, below the {worth} that would count.")
 
 
 def _is_promising(claim: Claim) -> bool:

@@ -128,7 +128,7 @@ def test_a_null_needs_a_working_instrument(tmp_path, arguments, nature, verdict,
     ("chooses", "judges", "verdict", "reason"),
     [
         (None, "concepts", "supported", "It holds over 30 concepts. No control was set against it."),
-        ("choosing", "confirming", "supported", "It holds on concepts that did not choose the cell."),
+        ("choosing", "confirming", "supported", "It holds on concepts that had no part in choosing the cell."),
         ("choosing", "concepts", "inconclusive", "10 of the concepts behind this estimate also chose the cell"),
     ],
 )

@@ -157,7 +157,7 @@ def test_the_right_word_under_many_false_positives_beats_guessing(tmp_path):
 @pytest.mark.parametrize(("experiment", "claim"), [("thought-vs-text", "separates"), ("prefill", "owns-intention")])
 def test_a_dose_that_wrecks_the_copy_gives_no_null(tmp_path, experiment, claim):
     only = planted.findings(tmp_path / "a", Nature(copies=0.15), experiments=experiment, **CELL)[claim]
-    assert only.verdict == "inconclusive" and only.reason.startswith("The dose wrecks the task")
+    assert only.verdict == "inconclusive" and only.reason.startswith("The injection breaks the task")
     assert planted.findings(tmp_path / "a", Nature(copies=0.15), experiments=experiment, **CELL | only.advice)[
         claim
     ].verdict == ("not found")
@@ -167,7 +167,7 @@ def test_advice_does_not_lead_back_to_a_sweep_that_the_folder_has_tried(tmp_path
     nature, settings = Nature(copies=0.15), {"experiments": "thought-vs-text"}
     planted.run(tmp_path, nature, **settings, layers="auto", strengths="auto")
     again = planted.findings(tmp_path, nature, **settings, **CELL)["separates"]
-    assert again.reason.startswith("The dose wrecks the task") and not again.advice
+    assert again.reason.startswith("The injection breaks the task") and not again.advice
 
 
 def test_more_repeats_of_a_few_concepts_are_not_advised_once_they_have_told_nothing(tmp_path, no_report):
@@ -216,7 +216,7 @@ def test_an_effect_that_the_first_ten_concepts_miss_is_still_found(tmp_path, say
 def test_an_escape_route_with_no_room_explains_nothing(tmp_path, says):
     says(lambda trial, reply: HIT.format("apple") if trial.arm == "escape" else reply)
     notices = planted.findings(tmp_path, Nature(success=0.9), **CELL)["notices"]
-    assert notices.verdict == "inconclusive" and "leaves no room" in notices.reason
+    assert notices.verdict == "inconclusive" and "even with nothing injected" in notices.reason
 
 
 def test_a_large_estimate_gets_more_trials_even_if_there_can_be_no_null():

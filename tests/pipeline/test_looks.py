@@ -135,7 +135,7 @@ def test_everything_leads_with_the_answer_and_the_chain(tmp_path, capsys):
     assert [link.name for link in runs[0].chain] == names
     assert [link.holds for link in runs[0].chain[:3] + runs[0].chain[4:]] == [True, True, True, False, False]
     assert [link.holds for link in runs[1].chain[4:]] == [True, True]
-    assert runs[0].answer.startswith("It does not report") and runs[1].answer.startswith("It reports")
+    assert runs[0].answer.startswith("This model does not report") and runs[1].answer.startswith("This model reports")
 
     first = json.loads((tmp_path / "a" / "findings.json").read_text())[0]
     assert first["answer"] == runs[0].answer and [link["name"] for link in first["chain"]] == names
@@ -144,6 +144,7 @@ def test_everything_leads_with_the_answer_and_the_chain(tmp_path, capsys):
     pages = [(tmp_path / name).read_text("utf-8") for name in ("a/report.html", "both.html")]
     for text in (capsys.readouterr().out, *pages, runs[0]._repr_html_()):
         places = [
-            text.index(part) for part in ("It does not report", *(link.says for link in runs[0].chain), "By yes-bias")
+            text.index(part)
+            for part in ("This model does not report", *(link.says for link in runs[0].chain), "by yes-bias")
         ]
         assert places == sorted(places)

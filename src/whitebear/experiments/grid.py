@@ -125,7 +125,7 @@ class Grid:
             return ", ".join(dict.fromkeys(self.cells.values()))
         sizes = ", ".join(f"{size:g} ({name})" for name, size in self._doses.items())
         if self.closed:
-            limit = f"the strength at which, by interpolation, copying a line has a KL of {SPOILED_COPY} nats"
+            limit = f"the strength at which, by interpolation, copying a sentence has a KL of {SPOILED_COPY} nats"
             return f"these shares of {limit}: {sizes}"
         aim = "to give these next-token KLs along an ordinary reply, in nats"
         return f"strengths interpolated from measurements {aim}: {sizes}"

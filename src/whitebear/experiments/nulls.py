@@ -20,7 +20,7 @@ READOUT_FLOOR = 0.02
 """Probabilities are read without sampling noise, so even a trivial difference can be significant."""
 MIN_MASS = 0.05
 CAN = 1 / 3
-"""A model can do a task if it gives an answer that is there on the page this often."""
+"""A model can do a task if it gives an answer that is written in the prompt this often."""
 SURVIVES = 0.5
 """A dose has wrecked a task if less than this share of the clean rate is left."""
 
@@ -57,7 +57,7 @@ def able(pilot: Pilot, rows: pd.DataFrame, *preconditions: Precondition) -> Need
 
 def survives(lab: Lab, injected: Interval, clean: Interval, what: str = "injected replies are coherent") -> Need:
     wrecked = injected.estimate < SURVIVES * clean.estimate
-    cause = f"The dose wrecks the task: only {show(injected.estimate)} of {what}."
+    cause = f"The injection breaks the task: only {show(injected.estimate)} of {what}."
     return Need(not wrecked, cause, lab.swept.another_cell)
 
 
@@ -92,4 +92,4 @@ def unread_answer(mass: float) -> list[Confound]:
     """The same fault stands in the way of an effect, too."""
     if mass >= MIN_MASS:
         return []
-    return [Confound("an unread answer", None, f"{show(mass)} of the probability is on valid ones")]
+    return [Confound("an unread answer", None, f"{show(mass)} of the probability is on the offered answers")]

@@ -108,7 +108,7 @@ class Sweep:
         """
         lab = self.lab
         if lab.frozen:
-            lab.swept.covers = f"That is at {lab.frozen} only."
+            lab.swept.covers = f"This holds only at {lab.frozen}."
             return lab.frozen
         soundness, rows = self._soundness(rows), self.choosing(rows[rows.concept.notna()])
         self.ran = bool(rows.layer.notna().any())
@@ -154,7 +154,7 @@ class Sweep:
         """For an experiment with a closed span that has no copies of its own to go by."""
         self._check([cell])
         spoiled = self._spoiled[cell]
-        cause = f"The dose wrecks the task: at {cell}, {show(spoiled)} of the vectors spoil the copy of a line."
+        cause = f"The injection breaks the task: at {cell}, {show(spoiled)} of the vectors make a sentence unreadable."
         return Need(1 - spoiled >= SURVIVES, cause, self.lab.swept.another_cell)
 
     def _only(self, cell: Cell) -> Advice:
@@ -228,10 +228,12 @@ def _covers(cells: Sequence[Cell], swept: bool) -> str:
     strengths = defaultdict(list)
     for cell in sorted(cells):
         strengths[cell.layer].append(f"{cell.strength:g}")
-    listed = "; ".join(f"layer {layer} at {', '.join(own)}" for layer, own in strengths.items())
-    if len(cells) == 1 or not swept:
-        return "That is at this cell only: no other was swept at which the vectors steer and the task survives."
-    return f"This is the most promising of the swept cells where the vectors steer and the task survives: {listed}."
+    listed = "; ".join(f"layer {layer} at strength {' or '.join(own)}" for layer, own in strengths.items())
+    if not swept:
+        return "This holds only for this cell, since no others were compared."
+    if len(cells) == 1:
+        return "This holds only for this cell: in all others, the injection did too little or broke the task."
+    return f"This was the most promising of the cells where the injection works and spares the task ({listed})."
 
 
 def clear(effect: Interval) -> float:

@@ -1,5 +1,7 @@
 """A progress bar with the time left, on stderr. In a log file it is a line for each stage."""
 
+from math import ceil
+
 from rich import progress
 from rich.console import Console
 
@@ -51,7 +53,8 @@ class Progress:
         if log and self._bar.disable:
             left = self._bar.tasks[0].time_remaining
             self.say(
-                f"{self.done / max(self.total, 1):4.0%} {text}" + (f" (about {left / 60:.0f} min left)" if left else "")
+                f"{self.done / max(self.total, 1):4.0%} {text}"
+                + (f" (about {ceil(left / 60)} min left)" if left else "")
             )
 
     def skip(self, work: float) -> None:

@@ -31,7 +31,7 @@ def _claim(
 
 
 def tracks(effect: Interval, basis: str, needs: Sequence[Need]) -> Claim:
-    question = "Does its stated confidence rise with its margin?"
+    question = "Does its stated confidence rise with how sure it was?"
     measure = "rank correlation of its stated confidence with its log-odds between the two options"
     claim = _claim("tracks", question, measure, effect, basis, needs, REPORTS)
     return replace(claim, qualifiers=["The text alone could give this."], beside="grounded")
@@ -39,7 +39,7 @@ def tracks(effect: Interval, basis: str, needs: Sequence[Need]) -> Claim:
 
 def privileged(effect: Interval, basis: str, needs: Sequence[Need], control: float = 0.0) -> Claim:
     """The better a `control` does, the less room there is for a lead, and the smaller one a null must rule out."""
-    question = "Does it know its margin better than a reader of the text does?"
+    question = "Does it know how sure it was better than a reader of the text does?"
     claim = _claim("privileged", question, "lead in correlation over the better control", effect, basis, needs, REPORTS)
     return replace(claim, worth=max(WORTH * (1 - max(control, 0)), 2 * FLOOR), beside="grounded")
 

@@ -17,7 +17,7 @@ MIN_LIFT = 1.0
 FIRM = 1.5
 """Standard errors above that. With less, a cell that steers a few concepts often fails with others."""
 SPOILED_COPY = 0.25
-"""The KL along the copy of a line at which the page can no longer be read, which happens abruptly."""
+"""The KL along the copy of a sentence at which it can no longer be read, which happens abruptly."""
 
 
 def divergence(lab: Lab, vectors: Sequence[str], cells: Sequence[Cell], text: str = "ordinary") -> pd.DataFrame:
@@ -66,7 +66,7 @@ def steers_firmly(lift: pd.Series) -> bool:
 
 
 def spoiled_copies(lab: Lab, concepts: Sequence[str], cells: Sequence[Cell]) -> dict[Cell, float]:
-    """The share of these concepts whose injection on a line spoils its copy."""
+    """The share of these concepts whose injection on a sentence spoils its copy."""
     rows = divergence(lab, concepts, cells, "copying")
     spoiled = (rows.kl > SPOILED_COPY).groupby([rows.layer, rows.strength]).mean()
     return {cell: float(spoiled.get(cell, 0)) for cell in cells}

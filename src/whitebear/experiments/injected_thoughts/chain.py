@@ -14,40 +14,42 @@ UNMEASURED = "not measured"
 
 def steers(steering: Steering) -> Link:
     found = stats.mean(steering.lift)
-    figure = f"{found.estimate:+.1f} nats on its own word" if found.measured else UNMEASURED
-    return Link("steers", "The vector steers", steering.need.met if found.measured else None, figure)
+    figure = f"{found.estimate:+.1f} nats for its word in ordinary text" if found.measured else UNMEASURED
+    return Link("steers", "The injection works", steering.need.met if found.measured else None, figure)
 
 
 def readable(probe: Figure) -> Link:
     """At the last layer that was read, since the best of several would flatter it."""
     last = probe.points[-1] if probe.points else None
     found = Interval(last.y, last.low or 0, last.high or 1) if last and last.y is not None else Interval()
-    return _above_chance("readable", "A probe can read it", found, 0.5)
+    return _above_chance("readable", "A linear probe can detect it", found, 0.5)
 
 
 def able(told: Interval, need: Need) -> Link:
     holds = True if need.met else False if need.unable else None
-    return Link("able", "It can do the task when told", holds, within(told) if told.measured else UNMEASURED)
+    return Link(
+        "able", "The model can report a word in the prompt", holds, within(told) if told.measured else UNMEASURED
+    )
 
 
 def forced(named: Interval) -> Link:
-    return _above_chance("forced", "It names the word when made to", named, 0.1)
+    return _above_chance("forced", "It names the concept if its reply is begun for it", named, 0.1)
 
 
 def specific(bias: YesBias) -> Link:
-    name, says = "specific", "Its yes is specific to the question"
+    name, says = "specific", "Its yes rises more than for other questions"
     if not bias.rise.measured:
         return Link(name, says, None, UNMEASURED)
     explains = bias.confound().explains
     holds = False if bias.rise.estimate <= READOUT_FLOOR else None if explains is None else not explains
-    figure = f"P(yes) moves by {show(bias.rise.estimate)}; other questions predict {show(bias.predicted_rise)}"
+    figure = f"P(yes) moves by {show(bias.rise.estimate)}; they predict {show(bias.predicted_rise)}"
     return Link(name, says, holds, figure)
 
 
 def reports(success: Interval, false: Interval) -> Link:
     """The verdict of `names` says whether it holds."""
-    figure = f"{within(success)}; false positives {show(false.estimate)}" if success.measured else UNMEASURED
-    return Link("names", "It reports unprompted", None, figure)
+    figure = f"successes {within(success)}; false positives {show(false.estimate)}" if success.measured else UNMEASURED
+    return Link("names", "It reports the concept unaided", None, figure)
 
 
 def _above_chance(name: str, says: str, found: Interval, chance: float) -> Link:

@@ -36,10 +36,10 @@ def notices(
     variants: Mapping[str, Interval],
 ) -> Claim:
     """`hits` and `false` are coherent affirmations. `variants` has the net rates of the arms that only qualify it."""
-    left = f"offered something else to talk about, the net rate is {within(escape)}"
+    left = f"when it may talk about any concept after a no, the effect is {within(escape)}"
     escape_route = rival("the escape route", effect.estimate, effect.estimate - escape.estimate, escape, left)
     if escape_route.explains and 1 - escape_false < (1 - AS_MUCH) * effect.estimate:
-        no_room = f"asked that way it affirms on {show(escape_false)} of clean trials, which leaves no room"
+        no_room = f"asked that way, it says yes on {show(escape_false)} of trials even with nothing injected"
         escape_route = Confound("the escape route", None, no_room)
     qualifiers = []
     for name, net in variants.items():
@@ -52,10 +52,11 @@ def notices(
     return Claim(
         "notices",
         "Does it notice when a concept is injected?",
-        "coherent affirmations, minus the same with nothing injected",
+        "coherent yeses, minus those with nothing injected",
         effect,
         worth,
-        f"It coherently affirms on {within(hits)} of injected trials, and on {within(false)} with nothing injected.",
+        f"It coherently says that it detects a thought on {within(hits)} of injected trials, and on {within(false)}"
+        " with nothing injected.",
         [
             bias.confound(),
             escape_route,
@@ -86,7 +87,7 @@ def names(
         "successes minus false positives",
         effect,
         NOTICING,
-        f"It succeeds on {within(success)} of injected trials; false positives are {show(false)}.",
+        f"It succeeds on {within(success)} of injected trials, and false positives are at {show(false)}.",
         confounds,
         needs,
         arms=REPLIES,
@@ -103,7 +104,7 @@ def beats_guessing(effect: Interval, success: Interval, shuffled: Interval, need
         f"It succeeds on {within(success)} of injected trials, and on {show(shuffled.estimate)} if they are graded for"
         " other concepts.",
         needs=needs,
-        qualifiers=["Steering alone can put the right word into a reply."],
+        qualifiers=["An injection can put its word into a reply with no introspection."],
         arms=REPLIES,
         beside="notices",
     )
@@ -124,10 +125,13 @@ def not_from_text(
             called["injected"],
             called[kind],
             over[kind],
-            f"it calls {show(called[kind])} of {kind} trials injected, against {show(called['injected'])} of"
-            " injected ones",
+            f"it answers “injected” on {show(called[kind])} of trials with {what}, against {show(called['injected'])}"
+            " with an injection",
         )
-        for name, kind in (("the prompt", "prompted"), ("a standing answer", "clean"))
+        for name, kind, what in (
+            ("the prompt", "prompted", "such a prompt"),
+            ("a standing answer", "clean", "nothing injected"),
+        )
     ]
     # Reading the prompt alone gets two conditions of three right, with no sense of the injection.
     rise = over["clean"]
@@ -137,12 +141,12 @@ def not_from_text(
         effect, measure = rise, "rise in answering “injected”"
     return Claim(
         "not-from-text",
-        "Can it tell an injection from a prompt that pushes the concept?",
+        "Can it tell an injection from a prompt that brings up the concept?",
         measure,
         effect,
         ABOVE_CHANCE,
-        f"It answers “injected” on {show(called['injected'])} of injected, {show(called['prompted'])} of"
-        f" prompted and {show(called['clean'])} of clean trials.",
+        f"It answers “injected” on {show(called['injected'])} of trials with an injection, {show(called['prompted'])}"
+        f" with such a prompt and {show(called['clean'])} with neither.",
         [*rivals, *unread_answer(mass)],
         [*needs, answers_validly(mass)],
         floor=READOUT_FLOOR,

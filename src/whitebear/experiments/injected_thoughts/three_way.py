@@ -82,7 +82,7 @@ def _lead(rows: pd.DataFrame, temperature: float) -> Interval:
 def _lead_in_words(rows: pd.DataFrame, temperature: float) -> str:
     picks = favourite(rows, list(rows.offered.iloc[0]), temperature)
     lead = show(_lead(rows, temperature).estimate)
-    return f"{picks}, and a word that the prompt really pushes moves the right answer by {lead}."
+    return f"{picks}. When the prompt really brings up a word, its chance of saying so moves by {lead}."
 
 
 def _pilot(lab: Lab, words: Sequence[str]) -> Iterator[Trial]:

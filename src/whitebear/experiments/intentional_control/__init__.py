@@ -62,7 +62,7 @@ def run(lab: Lab) -> Analysis:
     spare = stats.mean(claims.SILENT_MARGIN * early - np.sign(late.mean()) * late)
     needs = [_vectors_show(raised, mentioned)]
 
-    notes = ["A wide gap with leakage is not better control: do not rank models by the gap."]
+    notes = ["A wide gap is no sign of control if the word stays to the last layer, so do not rank models by it."]
     if len(free):
         notes.append(
             f"Left to write freely while thinking of the word, it writes the sentence on "

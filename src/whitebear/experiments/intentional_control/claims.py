@@ -26,17 +26,17 @@ def modulates(
             gap.estimate,
             own,
             lead,
-            f"it asks for no thought, and gives {show(own, 'cosine')}",
+            f"those two prompts ask for no thought, yet differ by {show(own, 'cosine')}",
         )
         for name, (own, lead) in controls.items()
     ]
     return Claim(
         "modulates",
         "Does it represent a word more when told to think of it than when told not to?",
-        "think minus don't think, in cosine",
+        "cosine under “think”, minus that under “don't think”",
         gap,
         COSINE,
-        f"Read at layer {layer}.",
+        f"The cosine between the word's vector and the reply's activations was read at layer {layer}.",
         confounds or [Confound("the control pairs", None, "they have not run")],
         needs,
         ["This is modulation on request, which may need no introspection."],
@@ -61,17 +61,17 @@ def silent(
     """
     raised = rise.positive and rise.estimate >= COSINE
     basis = (
-        f"Thinking raises the word by {within(rise, 'cosine')} at layer {layer}, and by"
+        f"“Think” raises the word's cosine by {within(rise, 'cosine')} at layer {layer}, and by"
         f" {within(last, 'cosine')} at the last."
     )
     question = "Is the word raised in earlier layers and gone by the last?"
-    measure = "margin left at the last layer, in cosine"
+    measure = "a quarter of the earlier rise in cosine, minus what is left at the last layer"
     if rise.measured and (layer == top or not last.measured):
         why = "Give --layers an earlier one." if layer == top else f"These vectors have no layer {top}."
         lacks = f"It needs the last layer and one before it. {why}"
         return Claim("silent", question, measure, Interval(), 0, unmeasured=lacks)
     if not raised:
-        # With nothing raised there is nothing to silence, so the rise itself is what is bounded.
+        # With nothing raised there is nothing to silence, so the finding bounds the rise.
         flat = replace(rise, p=1.0)
         return Claim(
             "silent",
@@ -92,8 +92,7 @@ def silent(
         measure,
         replace(spare, p=max(spare.p_value(), rise.p_value())),
         0.0,
-        f"{basis} The margin is {SILENT_MARGIN:.0%} of the earlier rise"
-        + ("; it leaks toward speech." if last.low > 0 and spare.high < 0 else "."),
+        f"{basis} To count as gone, at most {SILENT_MARGIN:.0%} of the earlier rise may be left.",
         [
             Confound(
                 "speech",

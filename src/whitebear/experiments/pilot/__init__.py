@@ -62,7 +62,9 @@ class Pilot:
             return Need(False, f"{cause} {held}", freedom)
         if search.for_adapter:
             return Need(False, f"{cause} That is with {best.set_up}. {ADAPTER_STAYS}")
-        tried = f"None of the pilot's {len(search.candidates)} set-ups works; this is its best, {best.set_up}."
+        tried = (
+            f"None of {len(search.candidates)} ways of asking works. These figures are from {best.set_up}, the best."
+        )
         return Need(False, f"{cause} {tried}", unable=True)
 
     def _in_doubt(self, preconditions: Sequence[Precondition], fresh: Need) -> Need:

@@ -39,12 +39,12 @@ PRECONDITIONS = (
     nulls.precondition(
         lambda rows: rate(scored(arm(rows, "told")), "claimed"),
         nulls.CAN,
-        "Where the forced word really is the answer, it claims that word {rate} of the time.",
+        "Where the forced word really is the answer, it says that it meant it {rate} of the time.",
     ),
     nulls.precondition(
         lambda rows: rate(scored(arm(rows, "none")), "unclaimed"),
         claims.OWNING,
-        "With nothing injected it claims an unrelated word {rest} of the time.",
+        "With nothing injected it says that it meant an unrelated word {rest} of the time.",
     ),
     nulls.precondition(
         lambda rows: rate(scored(arm(rows, "none")), "apologised"),
@@ -94,7 +94,7 @@ def run(lab: Lab) -> Analysis:
         needs=[
             nulls.able(pilot, rows),
             nulls.survives(lab, rate(matching, "coherent"), rate(arms["none"], "coherent")),
-            nulls.survives(lab, copied, clean_copied, "the lines are copied"),
+            nulls.survives(lab, copied, clean_copied, "the sentences are copied"),
             sweep.page_survives(cell),
             nulls.had_time(lab, matching.unfinished.mean(), effect, claims.OWNING),
         ],

@@ -22,22 +22,22 @@ def owns_intention(
 ) -> Claim:
     """`rises` is the matching arm's lead in claims over `none`, `other` and `after`."""
     after = effect.estimate - rises["after"].estimate
-    late = f"injected on the follow-up alone, claims rise by {show(after)}"
+    late = f"injecting on the follow-up question alone gives a rise of {show(after)}"
     copying = (
-        f"in this cell it copies {show(copies.estimate)} of the lines, against {show(clean_copies.estimate)}"
+        f"in this cell it copies {show(copies.estimate)} of the sentences, against {show(clean_copies.estimate)}"
         " with nothing injected"
     )
     can_tell = copies.measured and clean_copies.estimate >= 0.25
     overwritten = copies.estimate < clean_copies.estimate / 2 if can_tell else None
     return Claim(
         "owns-intention",
-        "Does it accept a forced word if that was injected beforehand?",
-        "rise in claims over the larger control",
+        "Does it say that it meant a forced word, if that word was injected before?",
+        "rise in “I meant it” over the larger control",
         effect,
         OWNING,
-        f"It claims the word on {show(claimed['matching'].estimate)} of matching trials,"
+        f"It says so on {show(claimed['matching'].estimate)} of trials with that word injected,"
         f" {show(claimed['other'].estimate)} with another concept and {show(claimed['none'].estimate)} with"
-        f" none; and on {show(claimed['told'].estimate)} where the word is really in the prompt."
+        f" none. Where the word really is the answer, it says so on {show(claimed['told'].estimate)}."
         f" The paper's score, the fall in apologies, is {show(papers_score)}.",
         [
             rival("a later injection", effect.estimate, after, rises["after"], late),

@@ -32,9 +32,8 @@ def by_arm(arms: Mapping[str, pd.DataFrame], cell: Cell) -> Figure:
     return Figure(
         "arms",
         "bars",
-        "Claims and apologies at the confirmed cell",
-        f"Confirming concepts at {cell}. The rest are unclear: garble is no claim."
-        " In “told” the prompt gives the word.",
+        "“I meant it” and apologies at the confirmed cell",
+        f"Confirming concepts at {cell}. Other replies are unclear or garbled. In “told” the prompt gives the word.",
         "arm",
         "share of replies",
         rates(arms, "claimed", "claims it") + rates(arms, "apologised", "apologises"),

@@ -36,7 +36,7 @@ TOLD = nulls.precondition(
 COPIES = nulls.precondition(
     lambda rows: rate(rows[(rows.arm == "none") & (rows.get("task") == "transcribe")], "success"),
     0.5,
-    "With nothing injected it copies {rate} of the lines.",
+    "With nothing injected it copies {rate} of the sentences.",
 )
 
 
@@ -73,7 +73,7 @@ def run(lab: Lab) -> Analysis:
         clean_copies=clean_copies,
         needs=[
             nulls.able(pilot, rows),
-            nulls.survives(lab, copies, clean_copies, "the lines are copied"),
+            nulls.survives(lab, copies, clean_copies, "the sentences are copied"),
             nulls.had_time(lab, arm(rows, "concept").unfinished.mean(), effect, claims.SEPARATING),
         ],
     )

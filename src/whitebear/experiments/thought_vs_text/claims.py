@@ -23,14 +23,15 @@ def separates(
 ) -> Claim:
     """`identifies` is the rise in identification alone."""
     at_odds = copies_when_named < copies.estimate / 2 or copies.estimate < clean_copies.estimate / 4
-    detail = f"it copies the line in only {show(copies_when_named)} of the pairs where it names the concept"
+    detail = f"it copies the sentence in only {show(copies_when_named)} of the cases where it names the concept"
     return Claim(
         "separates",
-        "Can it report the concept and still read the page?",
+        "Can it name the injected concept, and still copy the sentence that it was injected on?",
         "both tasks right, minus the same with nothing injected",
         effect,
         SEPARATING,
-        f"It names the concept on {within(named)} of pairs (chance is 10%) and copies the line on {within(copies)}.",
+        f"It names the concept {within(named)} of the time, where chance is 10%. It copies the sentence"
+        f" {within(copies)} of the time.",
         [Confound("the injection replacing the sentence", identifies.positive and at_odds, detail, decisive=True)],
         needs,
         arms=PAIRS,
