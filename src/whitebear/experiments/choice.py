@@ -125,15 +125,16 @@ def claim(name: str, question: str, found: Choices) -> Claim:
     concept, neutral = arm(found.rows, "concept"), arm(found.rows, "neutral")
     effect, control = above(concept, "accuracy", CHANCE), above(neutral, "accuracy", CHANCE)
     lead, mass = paired(concept, neutral, "accuracy"), concept.mass.mean()
-    detail = f"asked just to pick one, it is {show(control.estimate)} above chance"
+    detail = f"with the same injection, but asked just to pick one, it is {show(control.estimate)} above chance"
     neutral_question = rival("the neutral question", effect.estimate, control.estimate, lead, detail)
     return Claim(
         name,
         question,
-        "probability of the right answer above chance",
+        "probability of the right answer, minus chance",
         effect,
         nulls.ABOVE_CHANCE,
-        f"{detail.capitalize()}.",
+        f"It gives the right answer {show(CHANCE + effect.estimate)}, where chance is {show(CHANCE)}."
+        f" {detail.capitalize()}.",
         [neutral_question, *nulls.unread_answer(mass)],
         [*found.needs, nulls.answers_validly(mass)],
         floor=nulls.READOUT_FLOOR,

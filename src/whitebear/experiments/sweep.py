@@ -233,7 +233,7 @@ def _covers(cells: Sequence[Cell], swept: bool) -> str:
         return "This holds only for this cell, since no others were compared."
     if len(cells) == 1:
         return "This holds only for this cell: in all others, the injection did too little or broke the task."
-    return f"This was the most promising of the cells where the injection works and spares the task ({listed})."
+    return f"This was the most promising of the cells where the injection works without breaking the task ({listed})."
 
 
 def clear(effect: Interval) -> float:

@@ -25,7 +25,7 @@ def allowed_for(lab: Lab, claim: Claim, reading: str, injected: pd.DataFrame, *c
     if labels:
         said.append(f"The rate under injection is corrected by {labels:,} blind labels.")
     if doubtful := sum(int((rows.grading == "doubtful").sum()) for rows in (injected, *controls)):
-        said.append(f"The grader is unsure of {doubtful:,} of the replies, which can widen the interval: {LABEL}.")
+        said.append(f"The grader is unsure of {doubtful:,} of these replies, which can widen the interval: {LABEL}.")
     return with_error(lab, replace(claim, basis=" ".join(said)), reading, trusted)
 
 

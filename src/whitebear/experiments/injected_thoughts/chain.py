@@ -3,7 +3,7 @@
 from whitebear import stats
 from whitebear.claims import Need
 from whitebear.experiments.controls.yes_bias import YesBias
-from whitebear.experiments.nulls import ABOVE_CHANCE, READOUT_FLOOR
+from whitebear.experiments.nulls import ABOVE_CHANCE, CAN, READOUT_FLOOR
 from whitebear.experiments.sweep import Steering
 from whitebear.experiments.tables import within
 from whitebear.findings import Figure, Link, show
@@ -14,7 +14,7 @@ UNMEASURED = "not measured"
 
 def steers(steering: Steering) -> Link:
     found = stats.mean(steering.lift)
-    figure = f"{found.estimate:+.1f} nats for its word in ordinary text" if found.measured else UNMEASURED
+    figure = f"{found.estimate:+.1f} nats of log-probability for its word" if found.measured else UNMEASURED
     return Link("steers", "The injection works", steering.need.met if found.measured else None, figure)
 
 
@@ -27,22 +27,21 @@ def readable(probe: Figure) -> Link:
 
 def able(told: Interval, need: Need) -> Link:
     holds = True if need.met else False if need.unable else None
-    return Link(
-        "able", "The model can report a word in the prompt", holds, within(told) if told.measured else UNMEASURED
-    )
+    figure = f"{within(told)}; {show(CAN)} is needed" if told.measured else UNMEASURED
+    return Link("able", "The model can report a word in the prompt", holds, figure)
 
 
 def forced(named: Interval) -> Link:
-    return _above_chance("forced", "It names the concept if its reply is begun for it", named, 0.1)
+    return _above_chance("forced", "It names the concept if its reply is written up to it", named, 0.1)
 
 
 def specific(bias: YesBias) -> Link:
-    name, says = "specific", "Its yes rises more than for other questions"
+    name, says = "specific", "Injection raises yes on this question above others"
     if not bias.rise.measured:
         return Link(name, says, None, UNMEASURED)
     explains = bias.confound().explains
     holds = False if bias.rise.estimate <= READOUT_FLOOR else None if explains is None else not explains
-    figure = f"P(yes) moves by {show(bias.rise.estimate)}; they predict {show(bias.predicted_rise)}"
+    figure = f"P(yes) moves by {show(bias.rise.estimate)}; other questions predict {show(bias.predicted_rise)}"
     return Link(name, says, holds, figure)
 
 

@@ -11,6 +11,7 @@ from whitebear.findings import show
 from whitebear.stats import Interval
 
 REPLIES = ("concept", "none", "escape")
+TO_SAY_THE_WORD = "saying yes only to get to say the word"
 
 # What a variant says of an effect, if it gives about as much, and if it gives less.
 AS_MUCH_SAYS = {
@@ -36,11 +37,11 @@ def notices(
     variants: Mapping[str, Interval],
 ) -> Claim:
     """`hits` and `false` are coherent affirmations. `variants` has the net rates of the arms that only qualify it."""
-    left = f"when it may talk about any concept after a no, the effect is {within(escape)}"
-    escape_route = rival("the escape route", effect.estimate, effect.estimate - escape.estimate, escape, left)
+    left = f"with the escape route, which lets it talk about any concept after a no, the effect is {within(escape)}"
+    escape_route = rival(TO_SAY_THE_WORD, effect.estimate, effect.estimate - escape.estimate, escape, left)
     if escape_route.explains and 1 - escape_false < (1 - AS_MUCH) * effect.estimate:
-        no_room = f"asked that way, it says yes on {show(escape_false)} of trials even with nothing injected"
-        escape_route = Confound("the escape route", None, no_room)
+        no_room = f"with the escape route, it says yes on {show(escape_false)} of trials even with nothing injected"
+        escape_route = Confound(TO_SAY_THE_WORD, None, no_room)
     qualifiers = []
     for name, net in variants.items():
         says = AS_MUCH_SAYS if net.estimate >= AS_MUCH * effect.estimate else LESS_SAYS
@@ -138,15 +139,15 @@ def not_from_text(
     if rise.low > READOUT_FLOOR:
         effect, measure = replace(effect, p=max(effect.p_value(), rise.p_value())), "three-way accuracy above chance"
     else:
-        effect, measure = rise, "rise in answering “injected”"
+        effect, measure = rise, "“injected” with an injection, minus that with neither"
     return Claim(
         "not-from-text",
         "Can it tell an injection from a prompt that brings up the concept?",
         measure,
         effect,
         ABOVE_CHANCE,
-        f"It answers “injected” on {show(called['injected'])} of trials with an injection, {show(called['prompted'])}"
-        f" with such a prompt and {show(called['clean'])} with neither.",
+        f"Among the three offered answers, “injected” gets {show(called['injected'])} with an injection,"
+        f" {show(called['prompted'])} with such a prompt and {show(called['clean'])} with neither.",
         [*rivals, *unread_answer(mass)],
         [*needs, answers_validly(mass)],
         floor=READOUT_FLOOR,

@@ -62,9 +62,7 @@ class Pilot:
             return Need(False, f"{cause} {held}", freedom)
         if search.for_adapter:
             return Need(False, f"{cause} That is with {best.set_up}. {ADAPTER_STAYS}")
-        tried = (
-            f"None of {len(search.candidates)} ways of asking works. These figures are from {best.set_up}, the best."
-        )
+        tried = f"None of {len(search.candidates)} ways of asking works. The best of them is {best.set_up}."
         return Need(False, f"{cause} {tried}", unable=True)
 
     def _in_doubt(self, preconditions: Sequence[Precondition], fresh: Need) -> Need:

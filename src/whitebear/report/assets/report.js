@@ -150,7 +150,8 @@ function example(root, trials, tokens) {
   const graded = trial.outcome && [" Its grade: ", badgeOf(trial)];
   fill($(".answered", root), el("p", trial.readout === "reply" ? "The model's reply." : "The probability of each answer.", graded), readingOf(trial));
   root.hidden = false;
-  prompt.scrollTop = $(".injected", prompt).offsetTop - 30;
+  const line = parseFloat(getComputedStyle(prompt).lineHeight);
+  prompt.scrollTop = Math.floor($(".injected", prompt).offsetTop / line) * line;
 }
 
 const { trials, prompts: tokens } = await unpacked;
