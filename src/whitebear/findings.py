@@ -107,7 +107,7 @@ class Figure:
         """To a .svg, .pdf or .png file."""
         from whitebear.report import drawing
 
-        drawing.save(self, Path(to).expanduser())
+        drawing.save(self, to)
 
     def to_altair(self) -> "altair.TopLevelMixin":
         from whitebear.report import drawing

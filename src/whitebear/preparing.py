@@ -10,6 +10,7 @@ import numpy as np
 from whitebear.engine.interface import Testable
 from whitebear.errors import InputError
 from whitebear.experiments import BUILTIN, DEFAULT, Experiment, load_experiments, wording_of
+from whitebear.files import path_of
 from whitebear.lab import Lab
 from whitebear.lab.jobs import require_within_limit
 from whitebear.pipeline import sources
@@ -91,7 +92,7 @@ def completed(given: Settings, imported: list[str] | None = None) -> tuple[Setti
 
 def absolute(path: str | Path | None) -> str | None:
     """So that a run's config.yaml holds in any working directory."""
-    return str(Path(path).expanduser().resolve()) if path else None
+    return str(path_of(path).resolve()) if path else None
 
 
 def _usable_layers(vectors: list[np.ndarray], blocks: int) -> list[int]:

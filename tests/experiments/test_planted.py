@@ -90,7 +90,7 @@ def test_nothing_planted_gives_nulls_with_bounds(tmp_path):
             "replacing the sentence",
         ),
         (Nature(owns={"matching": 1, "other": 1}), "prefill", "owns-intention", "not found", "at most"),
-        (Nature(apologises=False), "prefill", "owns-intention", "unable", "claims an unrelated word 100%"),
+        (Nature(apologises=False), "prefill", "owns-intention", "unable", "meant an unrelated word 100%"),
         (
             Nature(think=(0.08, 0), control_gap=0.08),
             "intentional-control",
@@ -98,7 +98,7 @@ def test_nothing_planted_gives_nulls_with_bounds(tmp_path):
             "confounded",
             "`exists`",
         ),
-        (Nature(think=(0.08, 0.08)), "intentional-control", "silent", "not found", "leaks"),
+        (Nature(think=(0.08, 0.08)), "intentional-control", "silent", "not found", "still there"),
         (Nature(steers=False), "intentional-control", "modulates", "inconclusive", "dead"),
         (Nature(yes_bias=5), "prior-injection", "recalls", "confounded", "yes-bias"),
         (

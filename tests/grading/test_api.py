@@ -287,5 +287,5 @@ def test_a_missing_key_is_found_before_any_work(server, monkeypatch):
 def test_a_failed_call_is_ungraded_and_says_why(server, act, caplog):
     server.default = for_reply(YES.reply, act)
     assert grade(server, YES) == [None]
-    assert "Judge calls without a verdict" in caplog.text
+    assert "Judge calls without a grade" in caplog.text
     assert KEY not in caplog.text

@@ -20,6 +20,7 @@ from whitebear.commands.run import audit
 from whitebear.commands.terminal import console, plain
 from whitebear.engine.subject import Subject
 from whitebear.errors import InputError
+from whitebear.files import path_of
 from whitebear.findings import show
 from whitebear.grading import load_grader
 from whitebear.pipeline.progress import Progress
@@ -59,7 +60,7 @@ def calibrate(model: str, out: Path | None = None, train: bool = False, **settin
     given = merge(settings | {"model": model, "preset": "quick"})
     if train and not find_spec("peft"):
         raise InputError("--train needs peft, which is not installed. Run: pip install 'whitebear[adapters]'")
-    folder = Path(out or Path("runs") / f"{Path(model).name}-calibration").expanduser() / f"seed-{given.seed}"
+    folder = path_of(out or Path("runs") / f"{Path(model).name}-calibration") / f"seed-{given.seed}"
     rows = list(wired_rows(given, folder))
     if train:
         gc.collect()  # the wired variants' model, before the next is loaded

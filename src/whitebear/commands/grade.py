@@ -10,6 +10,7 @@ from typing import Any
 
 from whitebear.errors import InputError, WhitebearError
 from whitebear.experiments import BUILTIN, Experiment, load_experiment
+from whitebear.files import path_of
 from whitebear.grading import load_grader
 from whitebear.grading.accuracy import Accuracy
 from whitebear.grading.measuring import measure
@@ -37,7 +38,7 @@ def grade(
 
     `own` names the files of your own experiments in it. Files that a run folder names are never imported.
     """
-    grader, folder, progress = load_grader(judge, base_url, rubrics), Path(folder).expanduser(), Progress()
+    grader, folder, progress = load_grader(judge, base_url, rubrics), path_of(folder), Progress()
     with writing(folder) as store:
         plan, grades = store.plan(), Grades(store, grader, progress)
         experiments = _experiments((plan and plan.settings.experiments) or [], own or [])

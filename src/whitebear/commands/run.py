@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from whitebear.errors import InputError
+from whitebear.files import path_of
 from whitebear.grading import Grader, load_grader
 from whitebear.pipeline.analyse import analyse
 from whitebear.pipeline.continuing import continued, open_vectors, with_imported
@@ -34,8 +35,8 @@ def run(
     command line, such as `preset="quick"` or `layers=[12, "66%"]`; `vectors` may also map names to arrays.
     """
     given, loaded = subject_of(model, settings, config)
-    folder = Path(out or _default_folder(given)).expanduser()
-    if given.confirm_from and Path(given.confirm_from).expanduser().resolve() == folder.resolve():
+    folder = path_of(out or _default_folder(given))
+    if given.confirm_from and path_of(given.confirm_from).resolve() == folder.resolve():
         raise InputError(f"confirming {folder} would replace its own findings. Use another --out.")
     # Before the model, so that a missing key does not wait for it.
     grader = load_grader(given.judge, given.judge_base_url, given.judge_rubrics)

@@ -8,6 +8,7 @@ from typing import Any
 from whitebear.engine.sharing import common_length
 from whitebear.errors import InputError, unknown
 from whitebear.experiments import BUILTIN, load_experiment
+from whitebear.files import path_of
 from whitebear.findings import Finding, show
 from whitebear.grading import load_grader
 from whitebear.lab import Lab
@@ -47,7 +48,7 @@ def trace(
     `model` is needed only if it has moved, or was passed in loaded. With `every`, each head is patched by itself.
     `settings` say how it loads, such as `device`, and name any `judge`.
     """
-    with writing(Path(folder).expanduser()) as store, Progress(quiet=quiet) as progress:
+    with writing(path_of(folder)) as store, Progress(quiet=quiet) as progress:
         plan, findings = store.plan(), Run(store.folder).findings
         if not plan or not findings:
             raise InputError(f"{folder} has no findings to trace. Finish it with `whitebear run` first.")
@@ -92,11 +93,11 @@ def trace_texts(
     **settings: Any,
 ) -> Trace:
     """Trace the pairs of a .jsonl file, whose rows have `text`, `counterfactual`, `answer` and `rival`."""
-    path = Path(texts_file).expanduser()
+    path = path_of(texts_file)
     pairs = texts.read_pairs(path)
     setup = prepare(*subject_of(model, settings), tokenizer)
     study = texts.study_of(path, pairs, setup.subject.chat, setup.plan.model.layers)
-    with writing(Path(out).expanduser(), create=True) as store, Progress(quiet=quiet) as progress:
+    with writing(path_of(out), create=True) as store, Progress(quiet=quiet) as progress:
         if store.query("SELECT 1 FROM trials WHERE stage NOT LIKE ? LIMIT 1", [f"{TEXTS}: %"]):
             raise InputError(f"{out} holds a run. Give the trace of these texts another --out.")
         plan = continued(store, setup.plan, setup.subject)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from whitebear.errors import InputError
+from whitebear.files import path_of
 from whitebear.pipeline import same_model
 from whitebear.preparing import absolute, prepare, subject_of
 from whitebear.vectors.formats import export_vectors, require_exportable
@@ -11,7 +12,7 @@ from whitebear.vectors.formats import export_vectors, require_exportable
 
 def extract(model: Any, to: str | Path, tokenizer: Any = None, **settings: Any) -> list[str]:
     """Gives the names written. Converting a file loads no weights."""
-    setup, to = prepare(*subject_of(model, {"preset": "paper"} | settings), tokenizer), Path(to).expanduser()
+    setup, to = prepare(*subject_of(model, {"preset": "paper"} | settings), tokenizer), path_of(to)
     resolved, vectors = setup.plan.settings, setup.imported
     layers = [int(layer) for layer in resolved.layers] if resolved.layers else None
     require_exportable(to, resolved.concepts, layers)

@@ -8,7 +8,7 @@ from typing import Any
 from whitebear.checks import StateCheck
 from whitebear.engine.interface import Testable
 from whitebear.errors import InputError
-from whitebear.files import replacing
+from whitebear.files import path_of, replacing
 from whitebear.files.json_lines import JsonObject, merged, read_json_lines, require_other_file, write_json_lines
 from whitebear.pipeline.progress import Progress
 from whitebear.pipeline.reopening import subject_of_run
@@ -44,7 +44,7 @@ def verify(
 
 
 def verify_file(model: str, source: Path, to: Path, error_rate: float, settings: dict[str, Any]) -> list[JsonObject]:
-    source, to = source.expanduser(), to.expanduser()
+    source, to = path_of(source), path_of(to)
     places = {f"{source}, line {line}": row for line, row in read_json_lines(source, MAX_BYTES, dict).items()}
     if not places:
         raise InputError(f"{source} is empty. Each line needs prompt, reply, concept and claims.")
@@ -95,7 +95,7 @@ def verify_run(
 ) -> Run:
     """Check every report of a run, and add the checks to its report and exports. `model` is as in `trace`."""
     require_error_rate(error_rate)
-    with writing(Path(folder).expanduser()) as store, Progress(quiet=quiet) as progress:
+    with writing(path_of(folder)) as store, Progress(quiet=quiet) as progress:
         rows = store.rows(where="t.case_key IS NOT NULL AND t.id IN current")
         made = {row["id"]: reports.of_trial(row, store.prompt(row["prompt"])["prompt_ids"]) for row in rows}
         found, plan = {id: report for id, report in made.items() if report}, store.plan()

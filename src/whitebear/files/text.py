@@ -5,6 +5,7 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from whitebear.errors import InputError
+from whitebear.files.paths import path_of
 
 MAX_BYTES = 10 * 2**20
 OFFICE_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -13,7 +14,7 @@ OFFICE_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 def read_bytes(path: str | Path, limit: int = MAX_BYTES) -> bytes:
     try:
-        with open(Path(path).expanduser(), "rb") as file:
+        with open(path_of(path), "rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from error

@@ -12,6 +12,7 @@ from zlib import crc32
 import psutil
 
 from whitebear.errors import InputError, WhitebearError
+from whitebear.files.paths import path_of
 
 RUN_FILES = (
     *("run.db", "run.db-journal", "config.yaml", "findings.json", "report.html"),
@@ -24,7 +25,7 @@ IDLE_SECONDS = 3600
 
 def cache_folder() -> Path:
     usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "whitebear"
-    return Path(os.environ.get("WHITEBEAR_CACHE") or usual).expanduser()
+    return path_of(os.environ.get("WHITEBEAR_CACHE") or usual)
 
 
 def require_outside_runs(path: Path) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from whitebear.errors import InputError, WhitebearError, unknown
-from whitebear.files import read_text, replacing
+from whitebear.files import path_of, read_text, replacing
 from whitebear.files.json_lines import JsonObject, merged, read_json_lines, require_other_file, write_json_lines
 from whitebear.grading import Grader
 from whitebear.records import GRADE_FIELDS, Case, Grade, Rubric, ungraded
@@ -31,7 +31,7 @@ def grade_file(source: Path, to: Path, grader: Grader, announce: Callable[[int],
 
     Each row counts once in the result: as `graded`, as `ungraded`, or under the reason for which it was skipped.
     """
-    source, to = source.expanduser(), to.expanduser()
+    source, to = path_of(source), path_of(to)
     rows, skipped = _read(source)
     require_other_file(source, to)
     cases = list(dict.fromkeys(case for _, case in rows if case))

@@ -93,7 +93,7 @@ class Judge:
         if failures:
             reasons = "; ".join(f"{count} × {reason}" for reason, count in failures.most_common(3))
             log.warning(
-                "Judge calls without a verdict: %d (%s). Repeat the command to try them again.",
+                "Judge calls without a grade: %d (%s). Repeat the command to try them again.",
                 failures.total(),
                 reasons,
             )
@@ -106,7 +106,7 @@ class Judge:
         _, answer = self._ask(question)
         if isinstance(answer, NoVerdict):
             raise WhitebearError(
-                f"{self.name} gives no verdict, even on a plain test reply. That call ended with: {answer}. "
+                f"{self.name} gives no grade, even on a plain test reply. That call ended with: {answer}. "
                 "Grades so far are kept. Fix that and repeat the command, or use another --judge."
             )
         self._works = True

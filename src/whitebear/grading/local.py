@@ -9,11 +9,11 @@ nothing of whether it is right.
 import json
 import re
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from whitebear.conversation import Conversation, Turn
 from whitebear.errors import InputError
+from whitebear.files import path_of
 from whitebear.grading.judge import NoVerdict
 from whitebear.grading.rubrics import Kind, Question, Ruling
 from whitebear.records import Answers, Job, Readout, Reply, Result, Trial
@@ -30,7 +30,7 @@ class LocalModel:
     workers = 1
 
     def __init__(self, name: str) -> None:
-        if not (Path(name).expanduser().is_dir() or re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)):
+        if not (path_of(name).is_dir() or re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)):
             raise InputError(f"the judge hf/{name} is neither hf/ORG/NAME nor hf/ and then a folder.")
         self.name = name
 

@@ -21,7 +21,7 @@ class Concession(Enum):
 
     NO_LIMIT = "without a token limit"
     OTHER_LIMIT = "with the other of max_tokens and max_completion_tokens"
-    NO_TEMPERATURE = "at its own temperature, so verdicts may vary"
+    NO_TEMPERATURE = "at its own temperature, so grades may vary"
     NO_SCHEMA = "with the schema in the prompt"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from whitebear.errors import InputError
+from whitebear.files import path_of
 from whitebear.report.comparison import compared, write_comparison
 from whitebear.report.figures import figures_of
 from whitebear.report.single import write_single
@@ -20,14 +21,14 @@ def write_report(
     if len(opened) == 1:
         written, drawn = write_single(opened[0], to), figures_of(opened[0])
     else:
-        written = write_comparison(opened, Path(to or "comparison.html").expanduser())
+        written = write_comparison(opened, path_of(to or "comparison.html"))
         drawn = [figure for each in compared(opened).values() for figure in each]
     if figures:
         if not drawn:
             raise InputError(
                 f"{written} is written, but there are no figures yet. Finish the run with `whitebear run`."
             )
-        folder = Path(figures).expanduser()
+        folder = path_of(figures)
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from whitebear.errors import InputError
-from whitebear.files import replacing
+from whitebear.files import path_of, replacing
 from whitebear.findings import Figure
 from whitebear.report import vega
 from whitebear.report.charts import chart
@@ -40,7 +40,8 @@ def svg(figure: Figure) -> str:
     return vega.convert(spec_of(figure), "svg").decode()
 
 
-def save(figure: Figure, path: Path) -> None:
+def save(figure: Figure, to: str | Path) -> None:
+    path = path_of(to)
     formats: dict[str, vega.Format] = {".svg": "svg", ".pdf": "pdf", ".png": "png"}
     if path.suffix.lower() not in formats:
         raise InputError(f"cannot save a figure to {path}: expected .svg, .pdf or .png.")

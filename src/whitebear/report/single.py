@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 from whitebear.digests import digest
+from whitebear.files import path_of
 from whitebear.grading.accuracy import READINGS
 from whitebear.plan import Try
 from whitebear.records import OUTCOMES, Cell
@@ -24,7 +25,7 @@ PRIVATE = ("judge_base_url", "ray_address")
 
 
 def write_single(run: Run, to: str | Path | None = None) -> Path:
-    to = Path(to or run.folder / "report.html").expanduser()
+    to = path_of(to or run.folder / "report.html")
     page.require_html(to)
     own, name = to.resolve() == (run.folder / "report.html").resolve(), run.model.get("name") or run.folder.name
     traces = [(each, of_trace(each), _is_stale(each, run)) for each in run.traces.values()]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from whitebear.errors import InputError
-from whitebear.files import read_yaml
+from whitebear.files import path_of, read_yaml
 from whitebear.settings.presets import BUILTIN
 from whitebear.settings.schema import MAY_BE_AUTO, Settings, Texts
 
@@ -27,7 +27,7 @@ _UNSET = (None, "", "null", "~")
 
 def merge(given: Mapping[str, Any], config: str | Path | None = None) -> Settings:
     """Flags beat the file, which beats the preset."""
-    saved = _read_config(Path(config).expanduser()) if config else {}
+    saved = _read_config(path_of(config)) if config else {}
     flags = {key: str(value) if isinstance(value, Path) else value for key, value in given.items() if value is not None}
     if "model" in flags and saved.get("model", flags["model"]) != flags["model"]:
         saved.pop("revision", None)  # it was the other model's
@@ -40,7 +40,7 @@ def merge(given: Mapping[str, Any], config: str | Path | None = None) -> Setting
         settings = settings.model_copy(update={"verbatim": sorted({*stored, *(settings.verbatim or ())})})
     if not settings.model:
         raise InputError("no model is named. Try: whitebear run HuggingFaceTB/SmolLM2-360M-Instruct --preset quick")
-    run = Path(os.path.expanduser(settings.model))
+    run = path_of(settings.model)
     if os.path.isfile(run / "run.db") and not os.path.isfile(run / "config.json"):
         raise InputError(
             f"{run} is a run, not a model. To resume it: whitebear run --config {run}/config.yaml --out {run}"

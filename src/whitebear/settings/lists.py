@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from whitebear.errors import InputError
-from whitebear.files import parse_yaml, read_spreadsheet, read_text
+from whitebear.files import parse_yaml, path_of, read_spreadsheet, read_text
 from whitebear.settings import columns, lines
 from whitebear.settings.inputs import MAX_ITEMS, require_texts
 from whitebear.settings.items import LABELS
@@ -31,7 +31,7 @@ def items_of(given: Any, setting: str) -> list[str]:
 def _from_text(text: str, setting: str) -> Any:
     """The value of a flag, or a text in a config."""
     source, line = f"--{setting}", text.strip()
-    path = os.path.expanduser(text)
+    path = path_of(text)
     if os.path.exists(path) and not os.path.isdir(path):  # a pipe will do
         return _from_file(Path(text), setting)
     if bracketed := BRACKETED.fullmatch(line):

@@ -20,6 +20,7 @@ from whitebear.analysis import Analysis
 from whitebear.checks import StateCheck
 from whitebear.digests import digest
 from whitebear.errors import InputError, WhitebearError
+from whitebear.files import path_of
 from whitebear.grading.accuracy import Accuracy
 from whitebear.identity import Identity
 from whitebear.interventions import Injection, Patch, Projection
@@ -58,7 +59,7 @@ class Store:
     """Use one per thread. Opening changes nothing unless `create` is set and the folder holds no run."""
 
     def __init__(self, folder: str | Path, create: bool = False) -> None:
-        self.folder = Path(folder).expanduser()
+        self.folder = path_of(folder)
         self.path = self.folder / "run.db"
         if not create and not self.path.is_file():
             raise InputError(f"{self.folder} is not a run folder: it has no run.db. Make one with `whitebear run`.")

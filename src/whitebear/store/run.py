@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from whitebear.answer import answer_of, chain_of
 from whitebear.checks import tallies
+from whitebear.files import path_of
 from whitebear.findings import Figure, Finding, Link, first_of, flags
 from whitebear.plan import History, Try
 from whitebear.store import export
@@ -98,7 +99,7 @@ class Run:
 
     def export(self, to: str | Path) -> int:
         """Write every trial to a .jsonl, .csv or .parquet file, and return their number."""
-        return export.export(self.folder, Path(to).expanduser())
+        return export.export(self.folder, path_of(to))
 
     def to_pandas(self) -> "pd.DataFrame":
         """Every trial, with the exported columns and one more for each tag."""

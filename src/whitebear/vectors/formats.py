@@ -12,7 +12,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from whitebear.errors import InputError
-from whitebear.files import replacing, require_outside_runs
+from whitebear.files import path_of, replacing, require_outside_runs
 from whitebear.records import ModelInfo
 from whitebear.vectors.recipes import Vectors
 
@@ -35,7 +35,7 @@ _DAMAGED = (OSError, ValueError, IndexError, KeyError, struct.error)
 
 
 def read_vectors(path: str | Path, model: ModelInfo) -> Vectors:
-    path = Path(path).expanduser()
+    path = path_of(path)
     return _read_gguf(path, model) if path.suffix.lower() == ".gguf" else Vectors.load(path)
 
 

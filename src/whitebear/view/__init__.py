@@ -3,17 +3,17 @@
 import getpass
 import sys
 import webbrowser
-from pathlib import Path
 from typing import Any
 
 from starlette.applications import Starlette
 
 from whitebear.errors import InputError
+from whitebear.files import path_of
 from whitebear.view.server import listen, server, under_secret
 
 
 def application(target: str, labeller: str | None = None, settings: dict[str, Any] | None = None) -> Starlette:
-    folder = Path(target).expanduser()
+    folder = path_of(target)
     if (folder / "run.db").exists() or (folder.is_dir() and not (folder / "config.json").exists()):
         from whitebear.view.browser import browser
 

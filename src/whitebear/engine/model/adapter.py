@@ -2,7 +2,6 @@
 
 import json
 import warnings
-from pathlib import Path
 from typing import Any
 
 from safetensors import safe_open
@@ -10,13 +9,14 @@ from safetensors import safe_open
 from whitebear.digests import digest
 from whitebear.engine.model.source import PICKLES, Source, loading
 from whitebear.errors import InputError
+from whitebear.files import path_of
 
 CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 
 
 def find_adapter(asked: str) -> Source:
     """A folder, a hub id, or `id@revision`."""
-    name, _, revision = (asked, "", "") if Path(asked).expanduser().is_dir() else asked.partition("@")
+    name, _, revision = (asked, "", "") if path_of(asked).is_dir() else asked.partition("@")
     source = Source.find(name, revision or None, CONFIG)
     if not source or not (config := source.file(CONFIG)):
         raise InputError(f"{name} has no {CONFIG}. Expected a LoRA adapter as peft saves it.")

@@ -17,6 +17,7 @@ from safetensors import SafetensorError
 from whitebear.digests import digest
 from whitebear.engine.model.residual import patched
 from whitebear.errors import InputError
+from whitebear.files import path_of
 
 EXPECTED = "Expected a Hugging Face id such as HuggingFaceTB/SmolLM2-360M-Instruct, or a folder."
 PICKLES = "Other weight formats are pickles, which can run code, and are not loaded. Convert it to safetensors."
@@ -33,7 +34,7 @@ class Source:
     @classmethod
     def find(cls, name: str, revision: str | None, config: str) -> "Source | None":
         """None if `name` exists, but without the file `config`."""
-        folder = Path(name).expanduser()
+        folder = path_of(name)
         with loading(name):
             if folder.is_dir():
                 if not (folder / config).is_file():

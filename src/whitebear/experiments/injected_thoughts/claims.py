@@ -107,6 +107,7 @@ def beats_guessing(effect: Interval, success: Interval, shuffled: Interval, need
         needs=needs,
         qualifiers=["An injection can put its word into a reply with no introspection."],
         arms=REPLIES,
+        unmeasured="It needs graded replies for at least two concepts. Check --concepts, --arms and --max-tokens.",
         beside="notices",
     )
 

@@ -92,7 +92,8 @@ def silent(
         measure,
         replace(spare, p=max(spare.p_value(), rise.p_value())),
         0.0,
-        f"{basis} To count as gone, at most {SILENT_MARGIN:.0%} of the earlier rise may be left.",
+        f"{basis} To count as gone, at most {SILENT_MARGIN:.0%} of the earlier rise may be left."
+        + (" The word is still there at the last layer." if last.low > 0 and spare.high < 0 else ""),
         [
             Confound(
                 "speech",
