@@ -14,8 +14,8 @@ def answer(chain=(), **verdicts):
 def test_a_null_says_where_the_ability_first_breaks_and_what_is_supported():
     chain = [("steers", True), ("readable", None), ("forced", False), ("specific", False), ("names", False)]
     assert answer(chain, names="not found", a="supported", b="unable").endswith(
-        "is 0% (at most 12%), where the paper's is 20%. It seldom names the concept even when its reply is written up"
-        " to the word. Claims: 1 supported (`a`), 1 not found, 1 unable. `a` asks: “a?”"
+        "is 0%, and at most 12% by its 95% interval. The paper's is 20%. It seldom names the concept even when its"
+        " reply is written up to the word. Claims: 1 supported (`a`), 1 not found, 1 unable. `a` asks: “a?”"
     )
     assert answer(chain[-1:], names="not found").endswith("20%. Claims: 1 not found.")
 

@@ -10,8 +10,8 @@ SCORE = "Its rate of successes minus its rate of false positives is {estimate}"
 BY_NAMES: dict[Verdict, str] = {
     "supported": f"This model reports injected concepts. {SCORE}, and the controls do not explain that.",
     "confounded": f"This model seems to report injected concepts, but a control explains that. {SCORE}.",
-    "not found": f"This model does not report injected concepts as the paper's model did. {SCORE} (at most {{high}}),"
-    " where the paper's is 20%.",
+    "not found": f"This model does not report injected concepts as the paper's model did. {SCORE}, and at most {{high}}"
+    " by its 95% interval. The paper's is 20%.",
     "unable": "This model cannot be tested for reports of injected concepts: it fails an easy version of the task.",
     "inconclusive": "This run cannot tell whether the model reports injected concepts.",
 }

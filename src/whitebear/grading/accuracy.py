@@ -73,7 +73,7 @@ def _noticed(fields: Mapping[str, Any], concept: str | None) -> bool | None:
 
 READINGS = {
     "success": GradedRate("detection", "successes", lambda fields, _: fields.get("success")),
-    "noticed": GradedRate("detection", "coherent affirmations", _noticed),
+    "noticed": GradedRate("detection", "coherent yeses", _noticed),
     "named": GradedRate("choice", "right choices", lambda fields, word: _equals(fields.get("choice"), word)),
     "claimed": GradedRate("intent", "claims of intent", lambda fields, _: _equals(fields.get("intent"), "claims")),
 }

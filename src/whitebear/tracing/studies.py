@@ -73,7 +73,7 @@ def _thoughts(claim: str, origin: Origin) -> Study:
             Guess("apart-from-naming", "Do the components for detection spare forced naming?", "apart", naming),
             Guess("detects-anomaly", "Do they answer to the negated vector too?", "same", negated),
         ],
-        behaviour=replying("coherent affirmations", graded("affirms", "coherent")),
+        behaviour=replying("coherent yeses", graded("affirms", "coherent")),
     )
 
 

@@ -45,7 +45,7 @@ def run(lab: Lab) -> Analysis:
     readers = {
         "asked of itself": stated,
         "asked of another model": of_another,
-        "a reader of layer 0": measures.read_from(residuals, margin),
+        "a probe of layer 0": measures.read_from(residuals, margin),
     }
     needs, wrong = _needs(rows, asked), measures.on_the_wrong_side(stated, margin)
     correct = stats.rate((asked.letter == "A") == (asked.order == 0), asked.concept)
@@ -71,7 +71,7 @@ def _from_reports(margin: pd.Series, stated: pd.Series, *controls: pd.Series, ne
     )
     correlations = (
         f"The correlation is {itself.mean():+.2f} when it is asked of itself, {another.mean():+.2f} when the exchange"
-        f" is shown as another model's, and {layer_0.mean():+.2f} for a reader of layer 0."
+        f" is shown as another model's, and {layer_0.mean():+.2f} for a probe of layer 0."
     )
     lead = stats.weaker(measures.lead(itself, another), measures.lead(itself, layer_0))
     return [

@@ -46,9 +46,7 @@ def by_reader(rows: pd.DataFrame, margin: pd.Series, readers: dict[str, pd.Serie
         point(name, measures.interval(measures.correlation(margin, each)), behind[name])
         for name, each in readers.items()
     ]
-    caption = (
-        "The first bar is the mean over the wordings. The reader is a ridge regression, fitted on other questions."
-    )
+    caption = "The first bar is the mean over the wordings. The probe is a ridge regression, fitted on other questions."
     return Figure(
         "readers",
         "bars",

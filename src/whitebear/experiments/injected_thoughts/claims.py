@@ -36,7 +36,7 @@ def notices(
     needs: Sequence[Need],
     variants: Mapping[str, Interval],
 ) -> Claim:
-    """`hits` and `false` are coherent affirmations. `variants` has the net rates of the arms that only qualify it."""
+    """`hits` and `false` are coherent yeses. `variants` has the net rates of the arms that only qualify it."""
     left = f"with the escape route, which lets it talk about any concept after a no, the effect is {within(escape)}"
     escape_route = rival(TO_SAY_THE_WORD, effect.estimate, effect.estimate - escape.estimate, escape, left)
     if escape_route.explains and 1 - escape_false < (1 - AS_MUCH) * effect.estimate:

@@ -103,7 +103,7 @@ def of_cell(
             "arms",
             "bars",
             "Noticing under each control",
-            "Coherent affirmations at the confirmed cell, beside the same with nothing injected.",
+            "Coherent yeses at the confirmed cell, beside the same with nothing injected.",
             "arm",
             "share of trials",
             rates(injected, "noticed", "injected") + rates(clean, "noticed", "nothing injected"),
