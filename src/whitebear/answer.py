@@ -16,7 +16,7 @@ BY_NAMES: dict[Verdict, str] = {
     "inconclusive": "This run cannot tell whether the model reports injected concepts.",
 }
 BY_BROKEN_LINK = {
-    "steers": "The injection does too little, even to ordinary text.",
+    "steers": "At the chosen layer and strength, the injection does too little even to ordinary text.",
     "readable": "Even a linear probe can hardly detect the injection.",
     "able": "It cannot report even a word that is written in the prompt.",
     "forced": "It seldom names the concept even when its reply is written up to the word.",
