@@ -203,7 +203,8 @@ def test_where_no_dose_leaves_the_text_whole_a_gentler_one_is_added(tmp_path, sa
 
 def test_a_null_says_which_cells_it_covers(tmp_path, says):
     says(lambda trial, reply: messy.GARBLED_YES if at(trial, 3, 4) else reply)
-    assert "layer 3 at strength 2; layer 7 at strength 2 or 4" in planted.findings(tmp_path, Nature())["names"].reason
+    reason = planted.findings(tmp_path, Nature())["names"].reason
+    assert "(layer 3 at strength 2; layer 7 at strength 2 or 4)." in reason
 
 
 def test_an_effect_that_the_first_ten_concepts_miss_is_still_found(tmp_path, says):
