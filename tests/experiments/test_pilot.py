@@ -181,6 +181,24 @@ def test_a_confirmation_asks_as_the_first_run_did(tmp_path):
     assert len(judged[0]) > 30 and not judged[0] & judged[1]
 
 
+@pytest.mark.parametrize("done", [0.1, 0.3])
+def test_a_confirmation_keeps_the_set_up_until_an_interval_shows_that_it_fails(tmp_path, monkeypatch, no_report, done):
+    """The main wording gets 2 of the first 10 words right, against the third that is needed. Any other gets all."""
+    run(tmp_path / "a", Habits())
+    usual, asked = messy.Messy.reply, {}
+
+    def reply(self, trial, rng):
+        if trial.arm == "told" and "for" in trial.tags and trial.tags["wording"] == "main":
+            n = asked.setdefault(trial.concept, len(asked))
+            if n % 10 >= (2 if n < 10 else 10 * done):
+                return messy.RAMBLE
+        return usual(self, trial, rng)
+
+    monkeypatch.setattr(messy.Messy, "reply", reply)
+    second = run(tmp_path / "b", Habits(), confirm_from=tmp_path / "a", temperature=1)
+    assert (set_up(second)["wording"] == "main") == (done == 0.3)
+
+
 def test_a_confirmation_is_not_held_to_a_set_up_that_fails_nor_paper_to_any(tmp_path):
     run(tmp_path / "warm", Habits(warmest=0.6), temperature=1)
     assert run(tmp_path / "a", Habits(warmest=0.6), confirm_from=tmp_path / "warm").findings[1].verdict == "supported"

@@ -44,7 +44,7 @@ class Pilot:
     def told(self, count: int | None) -> list[str]:
         """The words on which the confirming trials check the task again: more, if the pilot left it in doubt."""
         lab, chosen = self.lab, self.chosen
-        if not count or not chosen or chosen.has_margin(GOOD) or any(map(chosen.fails, chosen.rates)):
+        if not count or not chosen or chosen.has_margin(GOOD) or chosen.fails_any:
             return lab.confirming[:count]
         return [*lab.confirming, *lab.reserve][: IN_DOUBT * count]
 

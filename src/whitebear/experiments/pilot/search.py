@@ -72,8 +72,13 @@ class Search:
 
     def _run(self) -> None:
         first, *others = self.candidates
-        self._try([first], SIZES[0])
-        if not self.tried or self._stays(self.tried[first]) or not self._lab.seeks_a_verdict:
+        if not self._try([first], SIZES[0]) or not self._lab.seeks_a_verdict:
+            return
+        # To ask in another way would be no replication, so a few unlucky words must not bring that about.
+        for size in self.sizes[1:]:
+            if first == self.inherited and not self.tried[first].fails_any and not self._stays(self.tried[first]):
+                self._try([first], size)
+        if self._stays(self.tried[first]):
             return
         # Probabilities are read once for all temperatures.
         self._try([each for each in others if each.temperature > TEMPERATURES[-1] or not self._task.sampled], SIZES[0])
@@ -81,7 +86,9 @@ class Search:
             pass
 
     def _stays(self, tried: Tried) -> bool:
-        return self._will_do(tried) and (tried.has_margin(GOOD) or tried.set_up == self.inherited)
+        if tried.set_up != self.inherited:
+            return self._will_do(tried) and tried.has_margin(GOOD)
+        return self._will_do(tried) or (tried.size == SIZES[-1] and not tried.fails_any and not self.thorough)
 
     def _will_do(self, tried: Tried) -> bool:
         return all(self._standing(tried))

@@ -55,6 +55,10 @@ class Tried:
         return all(self.meets(each, margin) for each in self.rates)
 
     @cached_property
+    def fails_any(self) -> bool:
+        return any(map(self.fails, self.rates))
+
+    @cached_property
     def passes(self) -> list[bool]:
         return [self.meets(each) for each in self.rates]
 
