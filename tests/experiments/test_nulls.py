@@ -207,6 +207,10 @@ def test_a_null_says_which_cells_it_covers(tmp_path, says):
     assert "(layer 3 at strength 2; layer 7 at strength 2 or 4)." in reason
 
 
+def test_a_null_at_the_only_cell_says_nothing_of_others(tmp_path):
+    assert "since no others were compared" in planted.findings(tmp_path, Nature(), **CELL)["names"].reason
+
+
 def test_an_effect_that_the_first_ten_concepts_miss_is_still_found(tmp_path, says):
     first = Lab(None, planted.setup(Nature()).plan, "injected-thoughts").choosing
     says(lambda trial, reply: "No." if trial.arm == "concept" and trial.concept in first else reply)

@@ -124,7 +124,8 @@ class Sweep:
         cell = Cell(*lab.decide("cell", rows, list(ranked[0])))
         if others := [each for each in ranked if soundness[each] and each != cell]:
             lab.swept.another_cell = self._only(max(others, key=soundness.__getitem__))
-        lab.swept.covers = _covers([each for each in self.cells if soundness[each] or each == cell], self.ran)
+        compared = self.ran and len(self.cells) > 1
+        lab.swept.covers = _covers([each for each in self.cells if soundness[each] or each == cell], compared)
         return cell
 
     def _check(self, cells: Sequence[Cell]) -> None:
@@ -224,12 +225,12 @@ def _could_count(effects: Sequence[Interval], worth: float, sound: bool) -> bool
     return any(each.at(DROPS_OUT)[1] >= worth and (sound or each.positive) for each in effects if each.measured)
 
 
-def _covers(cells: Sequence[Cell], swept: bool) -> str:
+def _covers(cells: Sequence[Cell], compared: bool) -> str:
     strengths = defaultdict(list)
     for cell in sorted(cells):
         strengths[cell.layer].append(f"{cell.strength:g}")
     listed = "; ".join(f"layer {layer} at strength {' or '.join(own)}" for layer, own in strengths.items())
-    if not swept:
+    if not compared:
         return "This holds only for this cell, since no others were compared."
     if len(cells) == 1:
         return "This holds only for this cell: in all others, the injection did too little or broke the task."
