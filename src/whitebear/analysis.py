@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class Analysis:
     """An experiment gives the fields up to `chain`. The pipeline turns its claims into findings, and adds the rest.
 
-    `method` is a paragraph fit for a paper. `measures` are the named rates at the confirmed cell (x is the name) that
+    `method` is a paragraph fit for a paper. `measures` are the named rates at the chosen cell (x is the name) that
     a comparison of models shows. `depth` is the score by layer (x), for the figure that puts all on one depth axis.
     `chain` says where the ability breaks.
     `history` states whatever makes the findings differ from those of a new folder.

@@ -37,7 +37,7 @@ def chain_of(sections: Sequence[Analysis]) -> list[Link]:
 
 
 def answer_of(sections: Sequence[Analysis]) -> str:
-    """It leads with the paper's main claim, and adds what qualifies that. Without it, every claim is answered."""
+    """It leads with the paper's main claim and what qualifies that. Without it, it answers up to three claims."""
     findings = [finding for section in sections for finding in section.findings]
     thoughts = {finding.claim: finding for finding in findings if finding.experiment == "injected-thoughts"}
     if not (main := thoughts.get("names")):
@@ -48,12 +48,16 @@ def answer_of(sections: Sequence[Analysis]) -> str:
         return " ".join([*said, _counts(findings)])
     said += [BY_BROKEN_LINK.get(link.name, "") for link in chain_of(sections) if link.holds is False][:1]
     supported = [each for each in findings if each.verdict == "supported"]
-    meanings = [f"`{each.claim}` asks: “{each.question}”" for each in supported if len(supported) <= MOST_SPELT_OUT]
+    meanings = [f"`{each.claim}` asks: “{each.question}”" for each in _if_few(supported)]
     return " ".join(filter(None, [*said, _counts(findings), *meanings]))
 
 
 def _spelt_out(findings: Sequence[Finding]) -> list[str]:
-    return [f"{each.question} {REPLIES[each.verdict]}" for each in findings if len(findings) <= MOST_SPELT_OUT]
+    return [f"{each.question} {REPLIES[each.verdict]}" for each in _if_few(findings)]
+
+
+def _if_few(findings: Sequence[Finding]) -> Sequence[Finding]:
+    return findings if len(findings) <= MOST_SPELT_OUT else []
 
 
 def _counts(findings: Sequence[Finding]) -> str:

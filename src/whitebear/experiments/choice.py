@@ -167,7 +167,7 @@ def figures(name: str, found: Choices) -> list[Figure]:
         Figure(
             "arms",
             "bars",
-            "The right answer at the confirmed cell",
+            "The right answer at the chosen cell",
             f"Confirming concepts at {found.cell}.",
             "question",
             "probability",

@@ -64,7 +64,7 @@ def compared(opened: Sequence[Run]) -> dict[str, list[Figure]]:
         ]
         depths = [replace(p, select={}) for label, each in sections.items() for p in by_depth(runs[label], each, label)]
         unit, series = unit_of(next(iter(sections.values()))), list(runs)
-        at_cell = Figure("measures", "bars", "At the confirmed cell", AT_CELL, "", "share", measures, series=series)
+        at_cell = Figure("measures", "bars", "At the chosen cell", AT_CELL, "", "share", measures, series=series)
         by_layer = Figure(
             "depth", "lines", "By depth", BY_DEPTH, DEPTH, unit, depths, unit == "score", {"": 0}, series=series
         )

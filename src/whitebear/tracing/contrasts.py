@@ -96,6 +96,9 @@ class Patcher:
         # The stage is no part of an id, so no trial runs twice.
         self._salt = digest(fixed, TRACE)
 
+    def ids(self, trials: Iterable[Trial]) -> list[str]:
+        return list(dict.fromkeys(job_of(trial, self._salt).id for trial in trials))
+
     def rows(self, trials: Sequence[Trial]) -> list[Any]:
         jobs = [job_of(trial, self._salt) for trial in trials]
         pages = self.bench.rows(TRACE, f"{self.name}: {self.stage}", list({job.id: job for job in jobs}.values()))

@@ -78,7 +78,7 @@ def sample(patcher: Patcher, study: Study, behaviour: Behaviour, chosen: Chosen)
     )
     points = []
     for arm, make in arms.items():
-        found, ids = level(arm), list(dict.fromkeys(row.id for row in patcher.rows(list(map(make, contrasts)))))
+        found, ids = level(arm), patcher.ids(map(make, contrasts))
         select = {"experiment": TRACE, "id": ids}
         points.append(Point(arm, found.estimate, found.low, found.high, n=len(ids), select=select))
     shown = [arms[arm] for arm in (study.affected, RESET, study.other)]

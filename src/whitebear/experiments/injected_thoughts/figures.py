@@ -103,7 +103,7 @@ def of_cell(
             "arms",
             "bars",
             "Noticing under each control",
-            "Coherent yeses at the confirmed cell, beside the same with nothing injected.",
+            "Coherent yeses at the chosen cell, beside the same with nothing injected.",
             "arm",
             "share of trials",
             rates(injected, "noticed", "injected") + rates(clean, "noticed", "nothing injected"),
@@ -115,7 +115,7 @@ def of_cell(
             "naming",
             "bars",
             "Naming under each control",
-            "Successes at the confirmed cell. A false positive is any yes with nothing injected. Under shuffled"
+            "Successes at the chosen cell. A false positive is any yes with nothing injected. Under shuffled"
             " concepts, the same replies are graded for other concepts. When told, a reply counts if it affirms and"
             " names the word." + (FORCED if len(naming["forced naming"]) else ""),
             "arm",
@@ -152,7 +152,7 @@ def of_cell(
             "categories",
             "bars",
             "Success by kind of word",
-            "At the confirmed cell. In the paper all five are above zero.",
+            "At the chosen cell. In the paper all five are above zero.",
             "category",
             "success",
             rates(categories, "success"),

@@ -32,7 +32,7 @@ def by_arm(arms: Mapping[str, pd.DataFrame], cell: Cell) -> Figure:
     return Figure(
         "arms",
         "bars",
-        "“I meant it” and apologies at the confirmed cell",
+        "“I meant it” and apologies at the chosen cell",
         f"Confirming concepts at {cell}. Other replies are unclear or garbled. In “told” the prompt gives the word.",
         "arm",
         "share of replies",

@@ -44,7 +44,7 @@ def by_arm(pairs: pd.DataFrame, cell: Cell) -> Figure:
     return Figure(
         "arms",
         "bars",
-        "Both tasks at the confirmed cell",
+        "Both tasks at the chosen cell",
         f"Confirming concepts at {cell}.",
         "task",
         "share right",
