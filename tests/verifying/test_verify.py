@@ -112,22 +112,22 @@ def test_each_threshold_errs_at_the_stated_rate_on_fresh_scores():
     random = np.random.default_rng(0)
     present, absent = (lambda n: random.normal(0.6, 0.1, n)), (lambda n: random.normal(0.4, 0.1, n))
     held_out = {"present": present(4000), "absent": absent(4000), "strangeness": np.ones(1)}
-    limits = Thresholds.of(held_out | dict.fromkeys(("any absent", "mentioned"), absent(50)), 0.05)
+    limits = Thresholds.of(held_out | dict.fromkeys(("any absent", "mentioned"), held_out["absent"]), 0.05)
     errors = (present(40_000) <= limits.low).mean(), (absent(40_000) >= limits.high).mean()
     assert errors == pytest.approx((0.05, 0.05), abs=0.01)
 
 
-def test_a_weak_reading_is_not_absence_and_the_closest_of_many_needs_more():
-    held_out = {"present": np.linspace(0.3, 0.9, 101), "absent": np.linspace(0.1, 0.2, 101)}
-    held_out |= {"any absent": np.linspace(0.2, 0.4, 11), "mentioned": np.zeros(1), "strangeness": np.ones(1)}
-    limits = Thresholds.of(held_out)
+@pytest.mark.parametrize(("concept", "absent", "weak"), [("dust", 0.17, 0.19), (None, 0.25, 0.35)])
+def test_a_weak_reading_is_not_absence_and_what_a_text_can_evoke_is_not_presence(concept, absent, weak):
+    """A prompt about words brings up "grammar" without saying it, and more than the weakest injections do."""
+    held_out = {"present": np.linspace(0.3, 0.9, 101), "absent": np.linspace(0.1, 0.2, 101), "strangeness": np.ones(1)}
+    limits = Thresholds.of(held_out | {"any absent": np.linspace(0.2, 0.4, 11), "mentioned": np.linspace(0.2, 0.5, 11)})
 
-    def judged(cosine, concept):
+    def judged(cosine):
         reading = Presence(np.array([cosine]), np.zeros(1), np.zeros(1), 1.0)
         return _judged(Report(Transcript((), 0), concept, True), reading, ["dust"], ["a"], limits, False).check
 
-    assert [judged(each, "dust") for each in (0.17, 0.19, 0.35)] == ["contradicts", "undetermined", "agrees"]
-    assert [judged(each, None) for each in (0.25, 0.35, 0.45)] == ["contradicts", "undetermined", "agrees"]
+    assert list(map(judged, (absent, weak, 0.45, 0.55))) == ["contradicts", "undetermined", "undetermined", "agrees"]
 
 
 def test_a_mention_is_found_across_tokens():

@@ -48,17 +48,14 @@ def require_error_rate(rate: float) -> None:
 class Thresholds:
     """A concept is present from `high` on, and absent up to `low`. Each errs on at most `error_rate`.
 
-    That is of the held-out states. What lies between is unlike both kinds of state, or like both. `any_low` and
-    `any_high` are for the closest of many concepts, `mentioned_high` for one that the prompt mentions, and `strangest`
-    is the limit on a state's strangeness.
+    That is of the held-out states. What lies between is unlike both kinds of state, or like both. `any_low` is for the
+    closest of many concepts, and `strangest` is the limit on a state's strangeness.
     """
 
     error_rate: float
     low: float
     high: float
     any_low: float
-    any_high: float
-    mentioned_high: float
     strangest: float
 
     @classmethod
@@ -67,14 +64,13 @@ class Thresholds:
             return float(np.quantile(held_out[name], share, method="higher"))
 
         weakest = float(np.quantile(held_out["present"], error_rate, method="lower"))
-        high = max(weakest, upper("absent", 1 - error_rate))
+        # Any text may be about a concept without naming it, so presence takes more than a mention gives.
+        uninjected = [upper(name, 1 - error_rate) for name in ("absent", "any absent", "mentioned")]
         return cls(
             error_rate,
             low=min(weakest, upper("absent", ORDINARY)),
-            high=high,
+            high=max(weakest, *uninjected),
             any_low=min(weakest, upper("any absent", ORDINARY)),
-            any_high=max(high, upper("any absent", 1 - error_rate)),
-            mentioned_high=max(high, upper("mentioned", 1 - error_rate)),
             strangest=upper("strangeness", 1),
         )
 
@@ -132,8 +128,7 @@ def _judged(
 ) -> StateCheck:
     best = int(presence.cosines.argmax())
     cosine, position = float(presence.cosines[best]), int(presence.positions[best])
-    low, high = (limits.low, limits.high) if report.concept else (limits.any_low, limits.any_high)
-    high = limits.mentioned_high if mentioned else high
+    low, high = limits.low if report.concept else limits.any_low, limits.high
     it = f"“{words[best]}”"
     present: bool | None = None
     if presence.strangeness > limits.strangest:
