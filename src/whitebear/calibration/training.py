@@ -69,6 +69,8 @@ def train(subject: Subject, settings: Settings, layer: int, lessons: Sequence[Se
             if step % 25 == 0:
                 progress.describe(f"training: loss {sum(losses[-25:]) / 25:.2f}", log=True)
 
+    # peft would write a set, in an order that varies. The file is part of what seeds a run's replies.
+    adapted.peft_config["default"].target_modules = sorted(linear)
     # A folder that exists is a finished adapter.
     scratch = folder.with_name(f".{folder.name}")
     adapted.save_pretrained(str(scratch), save_embedding_layers=False)
