@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import replay
 import tiny
@@ -60,6 +62,8 @@ def test_the_saved_adapter_has_learnt_and_leaves_the_lower_blocks_alone(tiny_fol
     vectors = Vectors()
     vectors.make(["owls", "jam"], settings, subject.engine)
     assert plain_loss(adapted, subject, vectors.tensors) < plain_loss(base, subject, vectors.tensors) / 2
+    modules = json.loads((tmp_path / "adapter" / "adapter_config.json").read_text())["target_modules"]
+    assert len(modules) > 6 and modules == sorted(modules)
 
 
 def test_an_adapter_that_has_not_learnt_is_a_miss(steerable, no_lookout, tmp_path, monkeypatch, capsys):

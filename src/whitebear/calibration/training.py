@@ -51,7 +51,8 @@ def train(subject: Subject, settings: Settings, layer: int, lessons: Sequence[Se
         above = {module for block in network.blocks[layer + 1 :] for module in block.modules()}
         linear = [n for n, m in network.model.named_modules() if m in above and isinstance(m, nn.Linear)]
         torch.manual_seed(settings.seed)
-        adapted = get_peft_model(network.model, LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules=linear))
+        config = LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules=linear)
+        adapted = get_peft_model(network.model, config)
         weights = [weight for weight in adapted.parameters() if weight.requires_grad]
         optimizer = torch.optim.AdamW(weights, LEARNING_RATE, betas=(0.9, 0.98))
         losses = []
@@ -70,7 +71,7 @@ def train(subject: Subject, settings: Settings, layer: int, lessons: Sequence[Se
                 progress.describe(f"training: loss {sum(losses[-25:]) / 25:.2f}", log=True)
 
     # peft would write a set, in an order that varies. The file is part of what seeds a run's replies.
-    adapted.peft_config["default"].target_modules = sorted(linear)
+    config.target_modules = sorted(linear)
     # A folder that exists is a finished adapter.
     scratch = folder.with_name(f".{folder.name}")
     adapted.save_pretrained(str(scratch), save_embedding_layers=False)
