@@ -74,7 +74,7 @@ def _other_way_round(study: Study, other: Ability, found: Map) -> tuple[Interval
 
 def _same(guess: Guess, other: Ability, removed: Removed, theirs: Removed) -> Claim:
     """In shares of the larger effect. So an ability with no effect gives a null, and so does a sliver of a vast one."""
-    measure = f"part of the effect of {other.name} that the set removes"
+    measure = f"fall in the effect of {other.name}, as a share of the larger effect"
     if theirs.effect.empty:
         lacks = f"No text with {other.name} has as many tokens as the original."
         return Claim(guess.claim, guess.question, measure, Interval(), WORTH, unmeasured=lacks)
